@@ -61,12 +61,13 @@ class Dependencies(Value, frozen=True, kw_only=True):
 class Recording(Value, frozen=True, kw_only=True):
     """What `read_dump` found: another machine's devices, each with its profile.
 
-    `os` is `linux`, `windows`, `macos` or `android`.
+    `os` is `linux`, `windows`, `macos` or `android`. `libc` reads as `glibc 2.36`, or `musl`.
     """
 
     devices: Sequence[tuple[DeviceDescriptor, DeviceProfile]]
     os: str | None = None
     architecture: str | None = None
+    libc: str | None = None
 
     def __post_init__(self) -> None:
         self._coerce(tuple, "devices")

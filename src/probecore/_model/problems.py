@@ -71,6 +71,8 @@ CODES = {
     "old_kernel": Implies.NOTHING,
     "overridden": Implies.NOTHING,
     "runtime_unknown": Implies.NOTHING,
+    "from_text": Implies.NOTHING,
+    "damaged_text": _HIDES | Implies.LOST_A_DEVICE,
     # Raised with `BackendError`. A backend that has failed is tried again soon in any case.
     "stub_library": Implies.MAY_PASS,
     "driver_too_old": Implies.MAY_PASS,

@@ -64,6 +64,7 @@ def _host_of(hosts: Sequence[Host]) -> Host:
     return Host(
         os=next((host.os for host in hosts if host.os), None),
         architecture=next((host.architecture for host in hosts if host.architecture), None),
+        libc=next((host.libc for host in hosts if host.libc), None),
     )
 
 

@@ -31,6 +31,20 @@ class Dump:
         except (InputError, OSError):
             return None
 
+    @functools.cached_property
+    def lines(self) -> list[str]:
+        """The lines of a pasted text, less colours, quote marks and Markdown's marks for code.
+
+        A fence stays, as three backticks. The list is empty for a folder, for JSON, for a binary
+        file, and past 16 MiB.
+        """
+        from probecore._storage.pasted import pasted_lines  # its patterns take time to compile
+
+        try:
+            return pasted_lines(read_bytes(self.path)) if self.json is None else []
+        except (InputError, OSError):
+            return []
+
     def read_bytes(self, relative: str = "") -> bytes:
         """The content of the file, or of a file in the folder.
 

@@ -31,7 +31,8 @@ def read_dump(session: Session, task: ReadDump) -> None:
         raise InvalidResult("read_dump gave two devices with one device_index")
     by_index = {device.device_index: profile for device, profile in profiles.items()}
     devices = told_apart(sorted(profiles, key=lambda device: device.device_index))
-    host = validated(Host(os=recording.os, architecture=recording.architecture), Host, "read_dump")
+    stated = Host(os=recording.os, architecture=recording.architecture, libc=recording.libc)
+    host = validated(stated, Host, "read_dump")
     for class_id, device in session.send_devices(devices, host).items():
         session.send(Profiled(class_id, complete_profile(device, by_index[device.device_index])))
 
