@@ -33,7 +33,8 @@ def arm_cpuinfo(*cores, flags=ARMV8):
 
 
 def read_machine(folder: Path, cpuinfo, files=None):
-    """The descriptor and the profile."""
+    """The descriptor and the profile. With a sys/, the files are copies and not pastes."""
+    (folder / "sys").mkdir(parents=True, exist_ok=True)
     for name, text in {"proc/cpuinfo": cpuinfo, **(files or {})}.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(f"{text}\n")

@@ -76,7 +76,7 @@ def test_from_on_the_command_line(dump):
         (None, "No such file"),
         (b"", "empty"),
         (b'{"acme":\n', "line 2"),
-        (b"\x80\x81", "not UTF-8"),
+        (b"\x80\0\x81", "It is not text"),
         (b"[" * 100_000, "nested"),
         (b"[1, 2]", "no installed plugin reads it"),
         (b'{"acme": ""}', "the name is empty"),
@@ -104,5 +104,5 @@ def test_dumps_that_kill_the_reader_do_not_cost_those_after_them(dump):
 def test_a_reader_that_breaks_on_text_is_named(plugins, tmp_path):
     plugins.install("acme", "@hookimpl\ndef read_dump(dump): raise KeyError('oops')")
     (tmp_path / "report.txt").write_text("Acme report")
-    with pytest.raises(probecore.InputError, match=r"not valid JSON.*acme failed.*KeyError"):
+    with pytest.raises(probecore.InputError, match=r"no installed plugin.*acme failed.*KeyError"):
         probecore.load(tmp_path / "report.txt")

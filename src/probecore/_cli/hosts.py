@@ -8,8 +8,10 @@ from probecore._cli.terminal import warn
 from probecore._discovery.plugins import installed
 from probecore._model.errors import InputError
 from probecore._model.inventory import Inventory
+from probecore._model.problems import limits_of_its_text
 from probecore._probe.api import take_inventory
-from probecore._saved.loading import host_label, read_inventories, with_backends
+from probecore._saved.loading import read_inventories, with_backends
+from probecore._saved.paths import host_label
 
 
 def read_hosts(args: Namespace) -> tuple[list[tuple[str, Inventory]], bool]:
@@ -27,6 +29,8 @@ def read_hosts(args: Namespace) -> tuple[list[tuple[str, Inventory]], bool]:
             # The CPU states the limit, and --backend may be about to leave the CPU out.
             inventory = with_host_limit(result) if args.backend else result
             hosts[host_label(result.host.name, path, hosts)] = warn_of_problems(inventory)
+            for problem in limits_of_its_text(inventory):
+                warn(f"{path}: {problem.message}. {problem.fix}")
     for error in errors if hosts else errors[:-1]:
         warn(str(error))
     if not hosts:

@@ -15,7 +15,8 @@ from probecore._fleet.outline import Outline, Own, split
 from probecore._hardware.labels import label_of
 from probecore._model.base import to_plain
 from probecore._model.errors import InputError
-from probecore._saved.loading import host_label, host_paths, read_each
+from probecore._saved.paths import host_label, host_paths
+from probecore._saved.reading import read_each
 
 # Each text is kilobytes long. One that is forgotten only makes a second configuration.
 _TEXTS_REMEMBERED = 256

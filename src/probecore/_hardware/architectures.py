@@ -1,13 +1,16 @@
 """Find a device's architecture among the built-in rows of the signature table."""
 
 import functools
+import string
 
 import msgspec
 
 from probecore._hardware import BUILT_IN_SIGNATURES
-from probecore._hardware.signature_rows import NO_VENDOR, Match, Row, matching, read
+from probecore._hardware.signature_rows import NO_VENDOR, Match, Row, completions, matching, read
 from probecore._hardware.vendor_data import VENDOR_ID_ALIASES
 from probecore._model.descriptor import DeviceDescriptor
+
+_CUT = "..."
 
 _rows_in = functools.cache(read)
 
@@ -31,6 +34,23 @@ def architecture_of(device: DeviceDescriptor) -> list[Match]:
         # Device ids that come with an alias follow a scheme of their own.
         device = msgspec.structs.replace(device, vendor_id=alias, device_id=None)
     rows = built_in_rows(device.vendor_id)
+    if device.hardware_sku.endswith(_CUT):
+        return _common_to_all_completions(device, rows)
+    return _among(rows, device)
+
+
+def _common_to_all_completions(device: DeviceDescriptor, rows: list[Row]) -> list[Match]:
+    """Tools cut long names. "RTX 208..." still tells a chip, but "RTX 3050 ..." may be of two."""
+    start = device.hardware_sku.removesuffix(_CUT)
+    whole_words = start.rstrip(string.ascii_letters + string.digits)
+    # Before its number, a name may go on as one that no row has.
+    names = completions(start, rows) if any(map(str.isdigit, start)) else ()
+    named = (msgspec.structs.replace(device, hardware_sku=name) for name in {whole_words, *names})
+    found = list(filter(None, (_among(rows, item) for item in named)))
+    return [match for match in found[0] if all(match in other for other in found)] if found else []
+
+
+def _among(rows: list[Row], device: DeviceDescriptor) -> list[Match]:
     best = matching([row for row in rows if "/" not in row.id], device)[:1]
     if not best or best[0][1].family is None:  # a row without one lists names that do not decide
         return []

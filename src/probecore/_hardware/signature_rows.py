@@ -4,6 +4,7 @@ import functools
 import os
 import re
 import tomllib
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 import msgspec
@@ -156,6 +157,19 @@ def _way(row: Row, device: DeviceDescriptor, name: tuple[str, ...]) -> str | Non
     if row.device_ids and device.device_id and device.vendor_id == row.vendor_id:
         return "device_id" if row.has_id(device.device_id) else None
     return "name" if any(_holds(name, _words(alias)) for alias in row.names) else None
+
+
+def completions(start: str, rows: list[Row]) -> Iterator[str]:
+    """The names that the rows know, and that a name may have been before it was cut to `start`."""
+    # The last word may go on. It is empty if the cut comes after a whole one.
+    *whole, last = _words(start) if start[-1:].isalnum() else (*_words(start), "")
+    for alias in (_words(name) for row in rows for name in row.names):
+        # The word that was cut may be any of the alias, but an empty one cannot be its first.
+        for place in range(not last, min(len(alias), len(whole) + 1)):
+            seen = (*whole[len(whole) - place :], last)
+            if all(map(_same_word, (*alias[:place], alias[place][: len(last)]), seen)):
+                rest = " ".join([alias[place][len(last) :], *alias[place + 1 :]])
+                yield " ".join([*whole, last + rest.replace("#", "0")])
 
 
 def _plain(name: str) -> str:

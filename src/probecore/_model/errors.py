@@ -20,11 +20,7 @@ class UnknownDevice(InputError, KeyError):
 
 
 class UnclaimedDump(InputError):
-    """No plugin says that a file is of its kind. `faults` tells of those that broke on it."""
-
-    def __init__(self, message: str, faults: str = "") -> None:
-        super().__init__(message)
-        self.faults = faults
+    """No plugin says that a file is of its kind. The text tells of those that broke on it."""
 
 
 class PluginFault(InputError):

@@ -10,6 +10,7 @@ from probecore._model.base import Count, FrozenDict, Value, to_plain
 from probecore._model.descriptor import DeviceDescriptor, EquivalenceKey
 from probecore._model.errors import InputError, UnknownDevice
 from probecore._model.measuring import Measurement
+from probecore._model.origin import source_of
 from probecore._model.profile import DeviceProfile
 
 SNAPSHOT_FORMAT = 1
@@ -189,6 +190,11 @@ class Inventory(Value, frozen=True, kw_only=True):
 
     def __iter__(self) -> Iterator[Device]:
         return iter(self.devices)
+
+    @property
+    def source(self) -> str | None:
+        """The file that `load` or `load_all` read this from. It is not saved, nor compared."""
+        return source_of(self.host)
 
     @property
     def physical_devices(self) -> tuple[PhysicalDevice, ...]:

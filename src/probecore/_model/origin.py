@@ -1,4 +1,4 @@
-"""Which inventories were read from a file.
+"""Which file each loaded inventory came from.
 
 A file may name this very host and have no date. A field would make its inventory unequal to the one
 that was written, so its `Host`, which every copy of the inventory shares, is remembered instead.
@@ -6,15 +6,13 @@ that was written, so its `Host`, which every copy of the inventory shares, is re
 
 import weakref
 
-from probecore._model.inventory import Host, Inventory
-
-_hosts: weakref.WeakValueDictionary[int, Host] = weakref.WeakValueDictionary()
+_sources: dict[int, str] = {}
 
 
-def marked_as_saved(inventory: Inventory) -> Inventory:
-    _hosts[id(inventory.host)] = inventory.host
-    return inventory
+def remember_source(host: object, source: str) -> None:
+    _sources[id(host)] = source
+    weakref.finalize(host, _sources.pop, id(host), None)
 
 
-def is_saved(inventory: Inventory) -> bool:
-    return bool(inventory.created_at) or id(inventory.host) in _hosts
+def source_of(host: object) -> str | None:
+    return _sources.get(id(host))

@@ -3,7 +3,7 @@
 import enum
 from collections.abc import Iterable
 
-from probecore._model.inventory import Backend, Problem
+from probecore._model.inventory import Backend, Inventory, Problem
 
 
 class Implies(enum.Flag):
@@ -27,6 +27,8 @@ class Implies(enum.Flag):
     TAKES_NO_WORK = enum.auto()
     # In a device's status: nothing is wrong with it, so `status --strict` passes.
     HEALTHY = enum.auto()
+    # It tells what a pasted text lacks, so it is shown beside every verdict that rests on that.
+    OF_A_TEXT = enum.auto()
 
 
 _HIDES = Implies.MAY_HIDE_DEVICES | Implies.CASTS_DOUBT
@@ -71,8 +73,8 @@ CODES = {
     "old_kernel": Implies.NOTHING,
     "overridden": Implies.NOTHING,
     "runtime_unknown": Implies.NOTHING,
-    "from_text": Implies.NOTHING,
-    "damaged_text": _HIDES | Implies.LOST_A_DEVICE,
+    "from_text": Implies.OF_A_TEXT,
+    "damaged_text": _HIDES | Implies.LOST_A_DEVICE | Implies.OF_A_TEXT,
     # Raised with `BackendError`. A backend that has failed is tried again soon in any case.
     "stub_library": Implies.MAY_PASS,
     "driver_too_old": Implies.MAY_PASS,
@@ -132,3 +134,8 @@ def may_hide_a_device(backend: Backend) -> bool:
 def lack_of_means(backend: Backend) -> list[Problem]:
     """What kept this process from asking the backend properly."""
     return [item for item in backend.problems if Implies.OUT_OF_MEANS in implications(item)]
+
+
+def limits_of_its_text(inventory: Inventory) -> list[Problem]:
+    problems = (problem for backend in inventory.backends for problem in backend.problems)
+    return [item for item in problems if Implies.OF_A_TEXT in implications(item)]

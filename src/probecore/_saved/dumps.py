@@ -1,7 +1,7 @@
 """Reading other tools' dumps, through the plugins that know them."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from probecore._bus.attaching import with_hardware
@@ -12,8 +12,7 @@ from probecore._hardware.assembling import assemble
 from probecore._model.deadline import DEFAULT_TIMEOUT, Deadline
 from probecore._model.errors import InputError, UnclaimedDump
 from probecore._model.installed import Plugin
-from probecore._model.inventory import Host, Inventory, Problem
-from probecore._sdk.dump import KNOWN_DUMPS
+from probecore._model.inventory import Host, Inventory
 from probecore._workers.asking import Supervisor
 from probecore._workers.findings import Findings
 from probecore._workers.messages import ReadDump
@@ -57,7 +56,7 @@ def _combine(findings: Sequence[Findings], survey: Survey | None) -> Inventory |
         return assemble(_host_of(hosts), [item.report() for item in findings if item.listed])
     if survey is not None and survey.problems:
         return InputError(survey.problems[0].message)
-    return _unclaimed(findings, failures)
+    return UnclaimedDump("".join(f"; {n} failed: {item.message}" for n, item in failures.items()))
 
 
 def _host_of(hosts: Sequence[Host]) -> Host:
@@ -65,14 +64,4 @@ def _host_of(hosts: Sequence[Host]) -> Host:
         os=next((host.os for host in hosts if host.os), None),
         architecture=next((host.architecture for host in hosts if host.architecture), None),
         libc=next((host.libc for host in hosts if host.libc), None),
-    )
-
-
-def _unclaimed(findings: Sequence[Findings], failures: Mapping[str, Problem]) -> UnclaimedDump:
-    broken = "".join(f"; {name} failed: {item.message}" for name, item in failures.items())
-    names = ", ".join(item.backend for item in findings) or "none"
-    return UnclaimedDump(
-        f"not a snapshot, and no installed plugin reads it. {KNOWN_DUMPS} "
-        f"(installed: {names}{broken})",
-        broken,
     )

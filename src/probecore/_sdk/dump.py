@@ -8,12 +8,6 @@ from probecore._storage.documents import parse_json
 from probecore._storage.reading import AnyPath, read_bytes
 from probecore._storage.text import decode_text
 
-# For a user who has such a dump, but not the plugin that reads it.
-KNOWN_DUMPS = (
-    "A Vulkan Profiles file or a report of gpuinfo.org needs the Vulkan plugin, and a folder with "
-    "proc/ and sys/ needs the CPU or the ROCm plugin, unless it holds the PCI bus"
-)
-
 
 class Dump:
     """A file or folder that is offered to a plugin. `path` is its place on disk, as a `Path`."""

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _VARIABLE = "PROBECORE_SIGNATURES"
 _MATRIX_UNITS = "supports_tensor_cores"
 _GFX_TARGET = r"rocm:(gfx[0-9a-f]+)(:|$)"
+_CUDA_TARGET = r"cuda:sm([0-9]{1,2})([0-9])"
 
 
 # The plugins' files of rows. A worker is told them, which saves it a search of the packages.
@@ -51,6 +52,8 @@ def complete_profile(device: DeviceDescriptor, profile: DeviceProfile) -> Device
         found = {**profile.details, "signature": _describe(matches, profile)}
         if gfx_target := _gfx_target(matches):
             found.setdefault("gfx_target", gfx_target)
+        if capability := _compute_capability(matches, profile):
+            found.setdefault("compute_capability", capability)
         profile = profile.updated("table", details=found)
     return with_complete_sources(profile)
 
@@ -176,6 +179,14 @@ def _gfx_target(matches: "list[Match]") -> str | None:
     """AMD's name for the chip, which no graphics API states."""
     found = (re.match(_GFX_TARGET, target) for target in _targets(matches) or ())
     return next((match[1] for match in found if match), None)
+
+
+def _compute_capability(matches: "list[Match]", profile: DeviceProfile) -> tuple[int, int] | None:
+    """For a CUDA device of which only the name or the product id was recorded."""
+    if "cuda" not in (profile.kernel_formats or ()):
+        return None
+    found = (re.fullmatch(_CUDA_TARGET, target) for target in _targets(matches) or ())
+    return next(((int(match[1]), int(match[2])) for match in found if match), None)
 
 
 def _describe(matches: "list[Match]", profile: DeviceProfile) -> dict[str, Any]:

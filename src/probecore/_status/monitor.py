@@ -9,7 +9,6 @@ from probecore._host.identity import describe_host
 from probecore._model.deadline import DEFAULT_TIMEOUT, Deadline, require_timeout
 from probecore._model.errors import InputError
 from probecore._model.inventory import Device, Inventory
-from probecore._model.origin import is_saved
 from probecore._model.status import DeviceStatus, Status, completed_by
 from probecore._status import cards, vanished
 from probecore._status.backend import BackendReader
@@ -22,7 +21,7 @@ from probecore._workers.threads import run_in_threads
 def is_live(inventory: Inventory) -> bool:
     """Whether it was probed here, and not read from a snapshot or a dump."""
     return (
-        not (saved_machine_path() or is_saved(inventory))
+        not (saved_machine_path() or inventory.created_at or inventory.source)
         and inventory.host.name == describe_host()["name"]
     )
 

@@ -4,33 +4,29 @@ import re
 
 from probecore._storage.text import decode_text
 
-LARGEST_PASTE = 16 << 20  # vulkaninfo, the wordiest tool, prints 0.1 MB for a device
+LARGEST_PASTE = 16 << 20  # the wordiest tools print 0.1 MB for a device
 
 _COLOURS = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
-_QUOTE_MARKS = re.compile(r"^(?: {0,3}> ?)+")
-_FENCE = re.compile(r"\s*(`{3,}|~{3,})[\w-]*\s*")
+_QUOTE_MARKS = re.compile(r"^(?: {0,3}> ?)++", re.MULTILINE)
+_FENCE = re.compile(r"\s*+(?:`{3,}+|~{3,}+)[\w-]*+\s*")
 _CODE_MARKS = re.compile(r"`+|</?(?:pre|code|details|summary|br ?/?)>")
-_ODD_SPACES = str.maketrans(
-    {"\xa0": " ", "\u202f": " ", "\u200b": None, "\ufeff": None, "\0": None}
-)
+_ODD_SPACES = str.maketrans("\xa0\u202f", "  ", "\u200b\ufeff\0")
 _HEAD = 4096
 
 
-def pasted_lines(data: bytes) -> list[str]:
-    """Every fence becomes three backticks, which ends what is above it. No lines if it is no text."""
+def pasted_text(data: bytes) -> str:
+    """Without colours and quote marks. It is empty if `data` is no text, or is past the limit."""
     if len(data) > LARGEST_PASTE:
-        return []
+        return ""
     text = decode_text(data, errors="replace")
-    if is_binary(text):
-        return []
-    return [_plain(line) for line in _COLOURS.sub("", text).translate(_ODD_SPACES).split("\n")]
+    # The kernel may pad a file with zeros, so those at its end do not count.
+    if "\0" in text[:_HEAD].rstrip("\0\n"):
+        return ""
+    return _QUOTE_MARKS.sub("", _COLOURS.sub("", text).translate(_ODD_SPACES))
 
 
-def is_binary(text: str) -> bool:
-    """The kernel may pad a file with zeros, so those at its end do not count."""
-    return "\0" in text[:_HEAD].rstrip("\0\n")
-
-
-def _plain(line: str) -> str:
-    line = _QUOTE_MARKS.sub("", line)
-    return "```" if _FENCE.fullmatch(line) else _CODE_MARKS.sub("", line)
+def pasted_lines(data: bytes) -> list[str]:
+    """Without Markdown's marks for code either, but every fence stays as three backticks."""
+    text = pasted_text(data)
+    lines = text.split("\n") if text else []
+    return ["```" if _FENCE.fullmatch(line) else _CODE_MARKS.sub("", line) for line in lines]

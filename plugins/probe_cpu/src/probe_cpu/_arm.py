@@ -1,5 +1,7 @@
 """Names for the implementer and part numbers of an ARM core's main ID register."""
 
+from probe_cpu._facts import ArmCore
+
 # Spelled as archspec spells them.
 VENDORS = {
     0x41: "ARM", 0x42: "Broadcom", 0x43: "Cavium", 0x46: "Fujitsu", 0x48: "HiSilicon",
@@ -65,3 +67,14 @@ def core_name(implementer: int, part: int) -> str:
     if name is None:
         return f"ARM implementer {implementer:#04x} part {part:#05x}"
     return f"{'Arm' if implementer == 0x41 else VENDORS[implementer]} {name}"
+
+
+def core_named(name: str) -> ArmCore | None:
+    """From a name as lscpu gives it, without the maker."""
+    cores = (
+        ArmCore(implementer, part)
+        for implementer, parts in _PARTS.items()
+        for part, known in parts.items()
+        if known == name
+    )
+    return next(cores, None)

@@ -42,10 +42,14 @@ class Cpuinfo:
         return list(dict.fromkeys(filter(None, found)))
 
 
+def without_noise(text: str) -> str:
+    return _TERMINAL_NOISE.sub("", text)
+
+
 def parse_cpuinfo(text: str) -> Cpuinfo:
     info = Cpuinfo({}, {})
     current: Fields = {}
-    for line in _TERMINAL_NOISE.sub("", text).splitlines():
+    for line in without_noise(text).splitlines():
         key, colon, value = line.partition(":")
         if not colon:
             continue

@@ -1,25 +1,45 @@
-"""Another machine's `proc/` and `sys/`, or its cpuinfo file alone."""
+"""Another machine's `proc/` and `sys/`, or a text about its CPU."""
 
 import os
+from dataclasses import replace
 
-from probe_cpu._cpuinfo import parse_cpuinfo
+from probe_cpu._cpuinfo import without_noise
 from probe_cpu._facts import Facts
 from probe_cpu._linux import read_root
-from probe_cpu._root import CpuinfoRoot, FolderRoot
+from probe_cpu._pasted.cpuinfo import mended
+from probe_cpu._pasted.entries import entries_in
+from probe_cpu._pasted.flag_lists import FlagList
+from probe_cpu._pasted.reading import Machine, doubted, read_text
+from probe_cpu._root import FolderRoot
 from probecore import InputError
 from probecore.hookspecs import Dump, report_problem
 
 _CPU_FILES = ("proc/cpuinfo", "sys/devices/system/cpu")
 
 
-def read_facts(dump: Dump) -> Facts | None:
-    return _read_folder(dump) if dump.path.is_dir() else _read_file(dump)
+class _CapturedRoot(FolderRoot):
+    """Where there is no sys/, the cpuinfo may have been pasted into its place."""
+
+    pasted_flags: FlagList | None = None
+
+    def _text(self, path: str) -> str:
+        text = super()._text(path)
+        if path == "/proc/cpuinfo" and not self.has_sys:
+            text, self.pasted_flags = mended(list(entries_in(without_noise(text).split("\n"))))
+        return text
+
+
+def read_machine(dump: Dump) -> Machine | None:
+    if not dump.path.is_dir():
+        return read_text(dump.lines)
+    facts = _read_folder(dump)
+    return Machine(facts) if facts else None
 
 
 def _read_folder(dump: Dump) -> Facts | None:
     if not any(os.path.lexists(dump.path / name) for name in _CPU_FILES):
         return None
-    root = FolderRoot(dump)
+    root = _CapturedRoot(dump)
     facts = read_root(root)
     root.failures.report()
     if not (facts.model.name or facts.model.architecture or facts.topology.logical_cpus):
@@ -34,17 +54,4 @@ def _read_folder(dump: Dump) -> Facts | None:
             "proc/cpuinfo is absent or cut short, so some facts about the CPU are unknown",
             "Capture the tree again.",
         )
-    return facts
-
-
-def _read_file(dump: Dump) -> Facts | None:
-    if dump.json is not None:
-        return None
-    try:
-        text = dump.read_text()
-    except (OSError, ValueError):
-        return None
-    if not parse_cpuinfo(text).processors:
-        return None
-    facts = read_root(CpuinfoRoot(text))
-    return facts if facts.model.architecture else None
+    return replace(facts, model=doubted(facts.model, root.pasted_flags))

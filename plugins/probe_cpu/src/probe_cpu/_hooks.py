@@ -42,18 +42,20 @@ def measure_device(device: DeviceDescriptor, budget: Budget) -> Iterator[Workloa
 
 @hookimpl
 def read_dump(dump: Dump) -> Recording | None:
-    from probe_cpu._dump import read_facts
-
-    facts = read_facts(dump)
-    if facts is None:
+    if not (dump.path.is_dir() or dump.lines):
         return None
     from probe_cpu._describe import describe
+    from probe_cpu._dump import read_machine
 
-    device = describe(facts)
+    machine = read_machine(dump)
+    if machine is None:
+        return None
+    device = describe(machine.facts)
     return Recording(
         devices=[(device, probe_profile(device))],
-        os="linux",
-        architecture=facts.model.architecture,
+        os=machine.os,
+        architecture=machine.facts.model.architecture,
+        libc=machine.libc,
     )
 
 

@@ -49,6 +49,7 @@ class FolderRoot(Root):
         self.has_cut_flags = False  # a part of the list would pass for the whole
         self._dump = dump
         self._folder = os.path.join(os.path.realpath(dump.path), "")
+        self.has_sys = (dump.path / "sys").is_dir() and not (dump.path / "sys").is_symlink()
 
     def _text(self, path: str) -> str:
         try:
@@ -57,7 +58,7 @@ class FolderRoot(Root):
             raise FileNotFoundError(path) from error
         whole_lines, _, last = text.rpartition("\n")
         # A pasted excerpt may end there too, but comes with no sys/.
-        if _LIST_OF_FLAGS.match(last) and (self._dump.path / "sys").is_dir():
+        if _LIST_OF_FLAGS.match(last) and self.has_sys:
             self.has_cut_flags = True
             return whole_lines
         return text

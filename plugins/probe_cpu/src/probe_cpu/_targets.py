@@ -5,6 +5,7 @@ from typing import NamedTuple
 from archspec.cpu import TARGETS, Microarchitecture
 
 from probe_cpu._arm_flags import BASELINES, baseline_flags
+from probe_cpu._design import known_design
 from probe_cpu._facts import Model
 
 
@@ -29,9 +30,12 @@ def match(model: Model) -> Match:
     names = [target.name for target in sorted(runnable.values(), key=_rank, reverse=True)]
     if best.ancestors:
         names = list(dict.fromkeys([best.name, *names]))
-    # The table is the last word on an ARM design that it has.
-    is_settled = model.architecture == "aarch64" and best.ancestors
+    # The table is the last word on an ARM design that it has, unless flags of that are unknown.
+    is_cut = model.is_kernels_list and model.isa and model.isa.unknown and known_design(model)
+    is_settled = model.architecture == "aarch64" and best.ancestors and not is_cut
     doubtful = [] if is_settled else [target for target in family if _may_fit(target, model)]
+    if model.architecture == "aarch64":
+        doubtful += [ancestor for target in doubtful for ancestor in target.ancestors]
     unknown = {target.name for target in (*doubtful, *_family(model.emulates))}
     return Match(best.name, names, sorted(unknown.difference(names)))
 

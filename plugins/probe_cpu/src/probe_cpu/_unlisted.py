@@ -37,6 +37,7 @@ _RISCV_NAMED = """
     zkt ztso zvbb zvbc zvfbfmin zvfbfwma zvfh zvfhmin zvkb zvkg zvkned zvknha zvknhb zvksed zvksh
     zvkt
 """
+RISCV_NAMED = frozenset(_RISCV_NAMED.split())
 _PARTS_OF_RISCV_V = frozenset({"zve32f", "zve32x", "zve64d", "zve64f", "zve64x"})
 
 
@@ -49,9 +50,16 @@ def maybe_unlisted(model: Model, listed: Flags) -> Flags:
         case "arm":
             return _arm(model, listed)
         case "riscv32" | "riscv64":
-            named = frozenset(_RISCV_NAMED.split())
-            return (named | _PARTS_OF_RISCV_V if "v" in listed else named) - listed
+            return (RISCV_NAMED | _PARTS_OF_RISCV_V if "v" in listed else RISCV_NAMED) - listed
     return frozenset()
+
+
+def flags_of_simple_cores(model: Model) -> Flags | None:
+    """The last flags that an ARM core has, if it is of an early kind that archspec lacks."""
+    if model.arm_cores and _ARMV8_0_CORES.issuperset(model.arm_cores):
+        return frozenset({"crc32"})
+    is_simple = model.arm_cores and (_ARMV8_0_CORES | _ARMV8_2_CORES).issuperset(model.arm_cores)
+    return frozenset({"asimddp"}) if is_simple else None
 
 
 def _x86(model: Model) -> Flags:

@@ -73,3 +73,15 @@ _OTHERS = """
     vmcb_clean vmmcall vnmi vpid x2avic xtopology
 """
 ONLY_IN_LINUX = frozenset(_OTHERS.split())
+
+# The registers whose flags every version of Linux lists in this order, and by their bits.
+_LISTED_IN_TURN = (
+    (1, 0, EDX), (0x80000001, 0, EDX), (1, 0, ECX), (0x80000001, 0, ECX), (7, 0, EBX),
+    (7, 1, EAX), (7, 0, ECX), (7, 0, EDX),
+)  # fmt: skip
+# Old kernels list these in a word of their own, before the rest of their register.
+_MOVED = ("intel_pt", "avx512_4vnniw", "avx512_4fmaps")
+IN_LINUX_ORDER = tuple(
+    name for register in _LISTED_IN_TURN for name in BITS[register] if name not in _MOVED
+)
+LAST_IN_LINUX = frozenset(BITS[7, 0, EDX]).difference(_MOVED)

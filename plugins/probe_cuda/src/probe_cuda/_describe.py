@@ -8,9 +8,9 @@ from probe_cuda._links import Links
 from probe_cuda._mig import slice_size
 from probecore import DeviceDescriptor, Location
 
-_NVIDIA = 0x10DE
+NVIDIA = 0x10DE
 _COMPUTE_MODES = {0: "default", 2: "prohibited", 3: "exclusive_process"}
-_SYSTEMS_ON_A_CHIP = re.compile(r"\b(GB10|Tegra|Xavier|Orin|Thor)\b")
+SYSTEMS_ON_A_CHIP = re.compile(r"\b(GB10|Tegra|Xavier|Orin|Thor)\b")
 
 
 def describe(
@@ -25,8 +25,8 @@ def describe(
         backend="cuda",
         device_index=gpu.ordinal,
         hardware_sku=gpu.name,
-        vendor_id=_NVIDIA,
-        device_id=_product_id(card.pci_ids) or _product_id(attributes.get("pci_ids")),
+        vendor_id=NVIDIA,
+        device_id=product_id(card.pci_ids) or product_id(attributes.get("pci_ids")),
         compute_capability=(capability[0], capability[1])
         if capability[0] and capability[1] is not None
         else None,
@@ -53,15 +53,15 @@ def describe(
     )
 
 
-def _product_id(pci_ids: int | None) -> int | None:
+def product_id(pci_ids: int | None) -> int | None:
     """None unless it comes with NVIDIA's vendor id: a card that fell off the bus reads all ones."""
     product, vendor = divmod((pci_ids or 0) & 0xFFFFFFFF, 1 << 16)
-    return product if vendor == _NVIDIA and 0 < product < 0xFFFF else None
+    return product if vendor == NVIDIA and 0 < product < 0xFFFF else None
 
 
 def _is_integrated(gpu: Gpu) -> bool | None:
     """NVML's refusal to give a memory figure is no sign: some discrete cards refuse too."""
-    if _SYSTEMS_ON_A_CHIP.search(gpu.name):
+    if SYSTEMS_ON_A_CHIP.search(gpu.name):
         return True
     return {0: False, 1: True}.get(gpu.attributes.get("integrated", -1))
 

@@ -5,7 +5,17 @@ from collections.abc import Callable, Iterator
 
 from probe_cuda import _leaving_out, _nvml
 from probecore import DeviceDescriptor, DeviceProfile, DeviceStatus, Kernel, hookimpl
-from probecore.hookspecs import Advice, Budget, Dependencies, Part, Source, Tally, Workload
+from probecore.hookspecs import (
+    Advice,
+    Budget,
+    Dependencies,
+    Dump,
+    Part,
+    Recording,
+    Source,
+    Tally,
+    Workload,
+)
 
 
 @hookimpl
@@ -52,6 +62,15 @@ def load_kernel(
     from probe_cuda._load import loads
 
     return loads(device, kernel, source, tally) if kernel.language == "cuda" else None
+
+
+@hookimpl
+def read_dump(dump: Dump) -> Recording | None:
+    if not dump.lines:
+        return None
+    from probe_cuda._pasted.recording import read_text
+
+    return read_text(dump.lines)
 
 
 @hookimpl

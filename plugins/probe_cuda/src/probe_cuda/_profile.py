@@ -21,6 +21,20 @@ _SINCE_CAPABILITY = {
 }
 # All its chips run matrix instructions, but only some have tensor cores. The table knows which.
 _TURING = (7, 5)
+# The limits that the programming guide gives alike for every card from compute capability 3.0 on.
+_KEPLER = (3, 0)
+_SINCE_KEPLER = {
+    "max_block_x": 1024,
+    "max_block_y": 1024,
+    "max_block_z": 64,
+    "max_grid_x": 2**31 - 1,
+    "max_grid_y": 65_535,
+    "max_grid_z": 65_535,
+    "max_threads_per_block": 1024,
+    "shared_memory_per_block": 48 << 10,
+    "constant_memory": 64 << 10,
+    "registers_per_block": 64 << 10,
+}
 _TRUE_OF_EVERY_GPU = {
     "supports_subgroup_ops": True,
     "has_subgroup_shuffle": True,
@@ -92,6 +106,15 @@ def profile_of(device: DeviceDescriptor, attributes: dict[str, int]) -> DevicePr
         return profile
     details = {**profile.details, "runs_matrix_ops": True}
     return profile.updated("derived", supports_tensor_cores=None, details=details)
+
+
+def profile_from_table(device: DeviceDescriptor) -> DeviceProfile:
+    """For a device whose driver was not asked, and whose compute capability is from its model."""
+    is_covered = (device.compute_capability or (0, 0)) >= _KEPLER
+    profile = profile_of(device, _SINCE_KEPLER if is_covered else {})
+    limits = ("max_workgroup_size", "max_invocations_per_workgroup", "max_shared_memory_bytes")
+    by_model = (*limits, "subgroup_size", "subgroup_sizes", *_SINCE_CAPABILITY)
+    return profile.updated("table", **{name: getattr(profile, name) for name in by_model})
 
 
 def _axes(sizes: dict[str, int], prefix: str) -> tuple[int, int, int] | None:

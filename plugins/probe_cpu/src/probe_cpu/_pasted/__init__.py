@@ -1,0 +1,1 @@
+"""Another machine's CPU, from pasted lscpu, cpuinfo or collect_env. Pure."""
