@@ -143,7 +143,7 @@ def test_texts_are_unpacked_and_split_by_host(tmp_path):
 def test_an_archive_of_a_tree_is_the_tree(tmp_path):
     name = "cpu/x86-vm-nvidia-gpu.tar.xz"
     tree = probecore.load(unpack_reference(name, tmp_path))
-    assert tree.hardware and probecore.load(reference_data(name)) == tree
+    assert tree["cpu:0"].details["caches"] and probecore.load(reference_data(name)) == tree
 
 
 def test_a_profile_after_the_loaders_warnings_is_read(tmp_path):
@@ -222,7 +222,8 @@ def test_a_plugin_still_gets_its_own_archives_as_they_are(plugins, tmp_path):
         @hookimpl
         def read_dump(dump):
             if dump.read_bytes().startswith(b"\\x1f\\x8b"):
-                return probecore.hookspecs.Recording(devices=[(make(), DeviceProfile(backend=NAME))])
+                device = make(), DeviceProfile(backend=NAME)
+                return probecore.hookspecs.Recording(devices=[device])
         """,
     )
     (tmp_path / "dump.gz").write_bytes(gzip.compress(LSCPU.encode()))

@@ -1,14 +1,17 @@
 import json
+from contextlib import suppress
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import probecore
 from probecore import DeviceProfile, targets
 from probecore.targets import MatrixShape, TokenError, VectorShape, VulkanEnvelope, VulkanTarget
 from support import DATA
 
 VECTORS = json.loads((DATA / "token_vectors.json").read_text())
+H100 = probecore.load(DATA / "h100/texts/live.json")
 F16 = MatrixShape(16, 16, 16, 0, 0, 1, 1)
 BF16 = MatrixShape(16, 16, 16, 1000141000, 1000141000, 1, 1)
 MANY = tuple(F16._replace(m=m) for m in range(1, 40))
@@ -140,3 +143,22 @@ def test_whatever_parses_spells_back_the_same(vector, position, insertion):
         assert str(targets.parse(mutated)) == mutated
     except TokenError as error:
         assert mutated[:50] in str(error)  # noqa: PT017
+
+
+STARTS = "cuda: rocm: vulkan: sm sm_ gfx cu rocm torch== -generic :xnack x86-64-v sg64 .ops- .cm-"
+PIECES = st.sampled_from([*STARTS.split(), "9" * 5000, "\u0663", "\u00b2", "\0", "\n"])
+WORDS = st.lists(PIECES | st.text("0189-.,:+af_ ", max_size=4), max_size=6).map("".join)
+
+
+@settings(derandomize=True, max_examples=600, deadline=None)
+@given(WORDS)
+def test_any_word_is_a_token_or_is_refused(word):
+    with suppress(TokenError):
+        assert str(targets.parse(word)) == word
+
+
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(WORDS)
+def test_any_word_as_a_candidate_gets_an_answer_or_is_refused(word):
+    with suppress(probecore.InputError):
+        assert probecore.pick([word], H100).candidates[0].answer in ("yes", "no", "unknown")

@@ -7,7 +7,7 @@ from probe_cpu._facts import CacheSize, Cpus, Node, Topology
 from probe_cpu._pasted.entries import Entry
 from probe_cpu._text import format_cpu_list, parse_count, parse_cpu_list
 
-_NODE = re.compile(r"NUMA node([0-9]{1,4}) CPU\(s\)")
+_NODE = re.compile(r"NUMA node([0-9]{1,3}) CPU\(s\)")
 # A size with a decimal point is rounded, and one without instances may be a sum or not.
 _CACHE = re.compile(r"([0-9]{1,6}) ([KM])iB \(([1-9][0-9]{0,4}) instances?\)")
 _CORES_PER = ("Core(s) per socket", "Core(s) per cluster")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 from probe_cpu._facts import Facts, Model
@@ -14,6 +15,7 @@ from probe_cpu._pasted.lscpu import read_lscpu
 from probecore import InputError
 from probecore.hookspecs import report_problem
 
+_MOST_OUTPUTS = 100
 _NUMBERS = re.compile("[0-9,-]+")
 
 
@@ -31,7 +33,9 @@ def read_text(lines: Sequence[str]) -> Machine | None:
         entries.pop()  # the text may stop inside the number
     # cpuinfo's lists of flags would pass for excerpts of lscpu.
     others = (e for e in entries if not from_cpuinfo or e.key not in ("flags", "Features"))
-    readings = [*read_lscpu(others), *filter(None, [from_cpuinfo])]
+    readings = [*islice(read_lscpu(others), _MOST_OUTPUTS + 1), *filter(None, [from_cpuinfo])]
+    if len(readings) > _MOST_OUTPUTS:
+        raise InputError(f"the text describes a CPU more than {_MOST_OUTPUTS} times. Keep one")
     if readings:
         return Machine(_combined(readings), "linux", (environment or Environment()).libc)
     if environment is None:

@@ -34,7 +34,6 @@ _TEXT = _Layout(
         "reserved": r"^FB Memory Usage\nTotal .*\nReserved : ([0-9]{1,7}) MiB",
         "mode": rf"^Compute Mode : ({_MODES})",
         "mig": r"^MIG Mode\nCurrent : (Enabled|Disabled)",
-        "model": r"^Driver Model\nCurrent : (WDDM|TCC|MCDM)",
     },
 )
 # A paste is seldom a whole document, so an XML parser would refuse it.
@@ -52,7 +51,6 @@ _XML = _Layout(
         "reserved": "<fb_memory_usage> ?<total>[^<]{1,20}</total> ?<reserved>([0-9]{1,7}) ?MiB",
         "mode": f"<compute_mode>({_MODES})",
         "mig": "<current_mig>(Enabled|Disabled)",
-        "model": "<current_dm>(WDDM|TCC|MCDM)",
     },
 )
 _TEXT_START = re.compile(rf"\s*(?:=+NVSMI LOG|GPU {ADDRESS}\s*$|Attached GPUs\s+:)")
@@ -90,8 +88,8 @@ def _read(text: str, layout: _Layout) -> Iterator[Listing]:
             for index, (address, values) in enumerate(zip(rest[::2], sections, strict=True))
         ]
         if cards or re.match(layout.title, output):
-            system = "windows" if any("model" in values for values in sections) else None
-            yield Listing(cards, is_whole, about.get("driver"), about.get("cuda"), system)
+            # The driver model does not tell the system, since WSL shows that of Windows too.
+            yield Listing(cards, is_whole, about.get("driver"), about.get("cuda"))
 
 
 def _values(text: str, layout: _Layout) -> dict[str, str]:
