@@ -125,6 +125,11 @@ def test_damage_to_a_cpuinfo_gives_no_false_answer(name):
             )
 
 
+def test_a_flag_in_bold_counts_and_dots_end_the_list():
+    assert read(LSCPU.replace(" avx2 ", " **avx2** ")) == read(LSCPU)
+    require_no_false_answer(LSCPU, [("dots", LSCPU.replace(" avx2 ", " [...] "))])
+
+
 def test_a_plain_virtual_cpu_is_still_known_to_lack_avx():
     text = (
         "Architecture: x86_64\nCPU(s): 2\nVendor ID: GenuineIntel\nCPU family: 15\nModel: 6\n"

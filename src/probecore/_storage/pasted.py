@@ -20,7 +20,8 @@ def pasted_text(data: bytes) -> str:
         return ""
     text = decode_text(data, errors="replace")
     # The kernel may pad a file with zeros, so those at its end do not count.
-    if "\0" in text[:_HEAD].rstrip("\0\n"):
+    head = text[:_HEAD].rstrip("\0\n")
+    if head.count("\0") * 100 > len(head):
         return ""
     return _QUOTE_MARKS.sub("", _COLOURS.sub("", text).translate(_ODD_SPACES))
 

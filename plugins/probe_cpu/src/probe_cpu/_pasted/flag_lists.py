@@ -18,7 +18,7 @@ _X86_FLAGS = IN_CPUID | ONLY_IN_LINUX | {"sse3"}
 _KNOWN = _X86_FLAGS | {*IN_HWCAPS}
 _STARTS = {flag[:size] for flag in _KNOWN for size in range(1, len(flag))}
 _FLAGS_ONLY = re.compile(r"[a-z0-9_ \t]*")
-_MARK_OF_A_CUT = re.compile(r"\.\.\.|[\u2026>$\[]")  # people's, and those of pagers and editors
+_MARK_OF_A_CUT = re.compile(r"[^a-z0-9_,\s]")  # such as dots, a remark, or a pager's arrow
 _BREAKS_THAT_SHOW_A_WIDTH = 4
 
 
@@ -30,7 +30,7 @@ class FlagList(NamedTuple):
 
 
 def read_flags(entry: Entry) -> FlagList:
-    first, *after_a_mark = _MARK_OF_A_CUT.split(entry.value, maxsplit=1)
+    first, *after_a_mark = _MARK_OF_A_CUT.split(entry.value.replace("**", ""), maxsplit=1)
     more = [] if after_a_mark else list(itertools.takewhile(_goes_on, entry.more))
     lines = [entry.line, *more]
     words = [first.replace(",", " ").split(), *(line.split() for line in more)]
