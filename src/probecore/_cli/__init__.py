@@ -7,7 +7,7 @@ import os
 import sys
 
 from probecore._cli import status
-from probecore._cli.terminal import has_colour, prepare_streams, warn, width
+from probecore._cli.terminal import has_colour, prepare_streams, stated_width, warn
 from probecore._host.exhaustion import how_to_get_more, resource_lacking
 from probecore._model.errors import InputError
 
@@ -47,8 +47,8 @@ def _report(error: Exception) -> int:
 
 
 def _run(argv: list[str]) -> int:
-    cache_key: list[object] = [argv, width(), has_colour(), os.getenv("PROBECORE_TIMEOUT")]
-    if argv[:1] == ["list"]:
+    cache_key: list[object] = [argv, stated_width(), has_colour(), os.getenv("PROBECORE_TIMEOUT")]
+    if may_list := _may_list(argv):
         from probecore._cache import derived
 
         if text := derived.recall_output(cache_key):
@@ -56,12 +56,19 @@ def _run(argv: list[str]) -> int:
             return status.YES
     gc.set_threshold(20_000)  # imports and scans make many objects and little garbage
     atexit.register(gc.freeze)  # or Python would search all of them for cycles as it ends
-    if argv[:1] == ["status"] or (argv[:1] == ["list"] and _list_will_probe(argv)):
+    if argv[:1] == ["status"] or (may_list and _list_will_probe(argv)):
         from probecore._workers.starting import head_start
 
         with head_start():
             return _parse_and_run(argv, cache_key)
     return _parse_and_run(argv, cache_key)
+
+
+def _may_list(argv: list[str]) -> bool:
+    """Without a command, `list` is meant."""
+    if any(word.startswith(("-h", "--h", "--vers", "--comp")) for word in argv):
+        return False
+    return not argv or argv[0] == "list" or argv[0].startswith("--")
 
 
 def _list_will_probe(argv: list[str]) -> bool:

@@ -14,6 +14,7 @@ from probecore._cli import status
 from probecore._cli.check_report import print_report
 from probecore._cli.hosts import read_hosts, with_live_limit
 from probecore._cli.kernels import add_set_option, each_subject, read_with
+from probecore._cli.layout import print_wrapped
 from probecore._cli.machine import add_machine_options, saved_sources
 from probecore._cli.verifying import verified
 from probecore._formats.targets import VOCABULARIES, VOCABULARY_HELP
@@ -78,7 +79,7 @@ def run(args: Namespace) -> int:
     print_report(report, args)
     if skipped or not all_read:
         if not args.json and (args.summary or len(hosts) > 1):
-            print("That leaves out what could not be read.")
+            print_wrapped("That leaves out what could not be read.")
         return status.BAD_INPUT
     answer = report.answer(on_each_host=args.all or args.each_host)
     return {"yes": status.YES, "no": status.NO, "unknown": status.UNKNOWN}[answer]

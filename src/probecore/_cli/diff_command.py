@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from probecore._cli import status
+from probecore._cli.layout import print_record
 from probecore._cli.machine import (
     add_machine_options,
     read_inventory,
@@ -10,7 +11,7 @@ from probecore._cli.machine import (
     saved_sources,
     warn_of_problems,
 )
-from probecore._cli.terminal import print_json, printable
+from probecore._cli.terminal import print_json
 from probecore._cli.wildcards import expanded
 from probecore._fleet.changes import NOT_COMPARED, Change
 from probecore._fleet.diff import diff, without_identity
@@ -62,9 +63,9 @@ def run(args: Namespace) -> int:
         print_json({"changed": bool(changes), "changes": to_plain(changes), "not_checked": gaps})
         return exit_status
     for line in _lines(changes) or ["No changes."]:
-        print(printable(line))  # one line each, for grep
+        print_record(line)
     for line in gaps:
-        print(printable(f"Not checked: {line}"))
+        print_record(f"Not checked: {line}")
     return exit_status
 
 

@@ -74,7 +74,7 @@ def _print_text(census: Census, outliers: list[Outlier]) -> None:
         for item in classes
     ]
     header = ["CLASS", "BACKEND", "NAME", "DRIVER", "DEVICES", "HOSTS"]
-    print(table(header, rows, numbers=("DEVICES", "HOSTS")))
+    print(table(header, rows, numbers=("DEVICES", "HOSTS"), fold="NAME"))
     # Where every card has a route, the classes have said it all.
     models = census.hardware()
     if any(item["reached_count"] != item["card_count"] for item in models):
@@ -88,7 +88,7 @@ def _print_text(census: Census, outliers: list[Outlier]) -> None:
             ]
             for item in models
         ]
-        print(f"\n{table(header, rows, numbers=header[1:], keep_ends=True)}")
+        print(f"\n{table(header, rows, numbers=header[1:], fold=header[0])}")
     print("\nOdd ones out:" if outliers else "\nNo odd ones out.")
     for hosts, found in groupby(outliers, lambda outlier: outlier.hosts):
         print_wrapped(f"{some_of(hosts, 8)}:", first="  ", rest="  ")

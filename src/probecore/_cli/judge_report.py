@@ -163,7 +163,7 @@ def _print_slow_cards(devices: Sequence[Device], inventory: Inventory) -> None:
             card = f"{device.id} ({place})" if place else device.id
             print()
             print_wrapped(f"{card} is slower than its peers: {metrics}.", rest="  ", style="red")
-            print("  `probecore status` may say why. To measure it again:")
+            print_wrapped("`probecore status` may say why. To measure it again:", "  ", "  ")
             print(f"  probecore judge --refresh --device {shlex.quote(printable(device.id))}")
 
 

@@ -1,11 +1,10 @@
 """Paragraphs and tables that fit the terminal. All their text passes through `printable`."""
 
 import re
-import textwrap
 from collections.abc import Collection, Sequence
 from itertools import zip_longest
 
-from probecore._cli.terminal import printable, styled, width
+from probecore._cli.terminal import filled, printable, stated_width, styled, width
 
 _GAP = "  "
 _CUT = ".."
@@ -16,46 +15,42 @@ _REMARK = re.compile(r" \([^)]{3}")  # not "(R)" or "(TM)"
 
 
 def wrapped(text: str, first: str = "", rest: str = "", style: str | None = None) -> str:
-    """`first` and `rest` start the lines. No word is broken, so that a path can still be copied."""
-    lines = textwrap.wrap(
-        " ".join(printable(text).split()),
-        width(),
-        initial_indent=first,
-        subsequent_indent=rest,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-    return styled("\n".join(lines) or first, style)
+    """A paragraph. `first` and `rest` start its lines."""
+    return styled(filled(text, width(), first, rest), style)
 
 
 def print_wrapped(text: str, first: str = "", rest: str = "", style: str | None = None) -> None:
     print(wrapped(text, first, rest, style))
 
 
+def print_record(text: str) -> None:
+    """In a pipe it is one line, for grep."""
+    print(filled(text, stated_width(), rest="    "))
+
+
 def table(
     header: Sequence[str],
     rows: Sequence[Sequence[str]],
     numbers: Collection[str] = (),
-    keep_ends: bool = False,
-    fold_first: bool = False,
+    fold: str | None = None,
 ) -> str:
-    """Aligned columns, the widest narrowed until they fit. rich's tables are slow to import.
+    """Aligned columns, narrowed to fit a terminal and whole in a pipe. rich's are slow to import.
 
-    The columns named in `numbers` are aligned right. `keep_ends` cuts the middle out of a long
-    cell, as suits a path. `fold_first` continues a long cell of the first column below itself.
+    The columns named in `numbers` are aligned right. A long cell of the column `fold` continues
+    below itself. Any other loses its middle, since its ends tell the most.
     """
     cells = [[printable(cell) for cell in row] for row in (header, *rows)]
-    room = width() - len(_GAP) * (len(header) - 1)
-    widths = [min(max(map(_columns, column)), room) for column in zip(*cells, strict=True)]
-    while sum(widths) > room and max(widths) > _NARROWEST_COLUMN:
-        widths[widths.index(max(widths))] -= 1
-    if fold_first:
-        cells[1:] = _with_first_column_folded(cells[1:], widths[0])
+    widths = [max(map(_columns, column)) for column in zip(*cells, strict=True)]
+    if columns := stated_width():
+        widths = _narrowed(widths, columns - len(_GAP) * (len(header) - 1))
+    if fold:
+        index = header.index(fold)
+        cells[1:] = _with_column_folded(cells[1:], index, widths[index])
     lines = []
     for row in cells:
         padded = []
         for title, cell, size in zip(header, row, widths, strict=True):
-            cell = _clipped(cell, size, size // 2 if keep_ends else 0)
+            cell = _clipped(cell, size)
             padding = " " * (size - _columns(cell))
             padded.append(padding + cell if title in numbers else cell + padding)
         lines.append(_GAP.join(padded).rstrip())
@@ -68,18 +63,26 @@ def room_beside(header: Sequence[str], rows: Sequence[Sequence[str]]) -> int:
     return width() - sum(widths) - len(_GAP) * (len(header) - 1)
 
 
-def _with_first_column_folded(rows: list[list[str]], size: int) -> list[list[str]]:
+def _narrowed(widths: Sequence[int], room: int) -> list[int]:
+    """The widest gives way first."""
+    narrowed = [min(size, room) for size in widths]
+    while sum(narrowed) > room and max(narrowed) > _NARROWEST_COLUMN:
+        narrowed[narrowed.index(max(narrowed))] -= 1
+    return narrowed
+
+
+def _with_column_folded(rows: list[list[str]], index: int, size: int) -> list[list[str]]:
     """The rest of a cell fills the empty cells below it, and then rows of its own."""
     groups: list[list[list[str]]] = []
     for row in rows:
-        if row[0] or not groups:
+        if row[index] or not groups:
             groups.append([])
         groups[-1].append(row)
     folded = []
     for group in groups:
-        first, *others = group[0]
-        pairs = zip_longest(_folded(first, size), (row[1:] for row in group))
-        folded += [[line or "", *(rest or [""] * len(others))] for line, rest in pairs]
+        for line, cells in zip_longest(_folded(group[0][index], size), group):
+            beside = cells or [""] * len(group[0])
+            folded.append([*beside[:index], line or "", *beside[index + 1 :]])
     return folded
 
 
@@ -114,9 +117,11 @@ def _columns(text: str) -> int:
     return cell_len(text)
 
 
-def _clipped(text: str, size: int, tail: int) -> str:
+def _clipped(text: str, size: int) -> str:
     if _columns(text) <= size:
         return text
+    is_path = "/" in text or "\\" in text  # which its last part tells from the others
+    tail = size * 3 // 4 if is_path else size // 2
     start, end = text[:size], text[len(text) - tail :]
     while _columns(start + _CUT + end) > size and (start or end):
         start, end = (start[:-1], end) if start else (start, end[1:])

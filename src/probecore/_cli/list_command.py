@@ -112,8 +112,7 @@ def _paragraphs(inventory: Inventory) -> Iterator[str]:
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:
-    # The end of a name tells the chip, and that of a driver's version the API.
-    return table(_HEADER, rows, numbers=["MEMORY"], keep_ends=True, fold_first=True)
+    return table(_HEADER, rows, numbers=["MEMORY"], fold="NAME")
 
 
 def _mark(route: Device) -> str:

@@ -36,7 +36,8 @@ def add_machine_options(parser: ArgumentParser) -> None:
         dest="sources",
         action="append",
         metavar="PATH",
-        help="another machine: a snapshot, or a file or folder that a plugin reads",
+        help="another machine: a snapshot, pasted output of nvidia-smi, rocminfo, vulkaninfo, "
+        "lscpu or collect_env, a dump, or an archive of these; - is standard input",
     )
 
 

@@ -5,9 +5,8 @@ from argparse import ArgumentParser, Namespace
 from contextlib import redirect_stdout
 
 from probecore._cli import status
-from probecore._cli.layout import wrapped
 from probecore._cli.machine import add_machine_options, read_inventory, saved_sources
-from probecore._cli.terminal import print_json, printable, warn
+from probecore._cli.terminal import print_json, printable, remark, warn
 from probecore._model.base import to_plain
 from probecore._model.picking import Pick
 from probecore._pick.pick import pick_among, setting_of
@@ -52,9 +51,9 @@ def run(args: Namespace) -> int:
 def _explain(found: Pick) -> None:
     """Those after the pick did not matter."""
     for candidate in found.candidates:
-        print(f"{candidate.answer}: {printable(candidate.name)}", file=sys.stderr)
+        remark(f"{candidate.answer}: {candidate.name}", rest="    ")
         for reason in candidate.reasons:
-            print(wrapped(reason, first="  ", rest="    "), file=sys.stderr)
+            remark(reason, first="  ", rest="    ")
         if candidate.name == found.best:
             return
     warn("no candidate is known to run")

@@ -1,10 +1,11 @@
 """A status as a table, with its problems below."""
 
+import sys
 from collections.abc import Iterator, Sequence
 
 from probecore._cli.layout import table, wrapped
 from probecore._cli.status_cards import CardStatus, by_card
-from probecore._cli.terminal import width
+from probecore._cli.terminal import stated_width
 from probecore._model.inventory import Inventory, PcieLink, Problem
 from probecore._model.problems import is_fault
 from probecore._model.status import Status
@@ -47,13 +48,13 @@ def _table(cards: Sequence[CardStatus]) -> str:
     while len(columns) > _FEWEST_COLUMNS and _room_for_names(columns) < _NARROWEST_NAME:
         dropped.insert(0, columns.popitem()[0])
     rows = list(zip(*columns.values(), strict=True))
-    text = table(list(columns), rows, numbers=_NUMBERS, keep_ends=True, fold_first=True)
+    text = table(list(columns), rows, numbers=_NUMBERS, fold="NAME")
     return f"{text}\n{wrapped('No room for ' + ', '.join(dropped) + '.')}" if dropped else text
 
 
 def _room_for_names(columns: Columns) -> int:
     others = ([title, *cells] for title, cells in columns.items() if title != "NAME")
-    return width() - sum(max(map(len, column)) + _GAP for column in others)
+    return (stated_width() or sys.maxsize) - sum(max(map(len, column)) + _GAP for column in others)
 
 
 def _other_routes(card: CardStatus) -> str:

@@ -32,7 +32,7 @@ def print_summary(
         for name, item in rows
     ]
     header = ["SUBJECT", "RUNS ON", "YES", "NO", "UNKNOWN", "MAIN CAUSE"]
-    print(table(header, body, _NUMBERS, keep_ends=True))
+    print(table(header, body, _NUMBERS, fold="SUBJECT"))
     print_total(total, len(rows), remarks)
 
 
@@ -67,7 +67,7 @@ def _print_costs(header: list[str], counts: Mapping[str, int], total: Coverage) 
     ]
     print()
     shown = [row[: len(header)] for row in body[:_MOST_CAUSES]]
-    print(table(header, shown, _NUMBERS, keep_ends=True))
+    print(table(header, shown, _NUMBERS))
     if len(body) > _MOST_CAUSES:
         print_wrapped(f"and {len(body) - _MOST_CAUSES} more; --summary --json has them all")
 

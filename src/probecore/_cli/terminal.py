@@ -9,8 +9,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
+STDOUT, STDERR = 1, 2
+
 _JSON_FORMAT = 1
-_USUAL_WIDTH, _LEAST_WIDTH = 80, 40
+_USUAL_WIDTH, _LEAST_WIDTH, _MOST_WIDTH = 80, 40, 10_000
 _STYLES = {"bold": 1, "red": 31, "green": 32, "yellow": 33}
 
 
@@ -36,13 +38,22 @@ def prepare_streams() -> None:
             stream.reconfigure(errors="backslashreplace")
 
 
-def width() -> int:
-    """`shutil.get_terminal_size` says the same, but takes as long to import as a cached answer."""
+def stated_width(descriptor: int = STDOUT) -> int | None:
+    """`COLUMNS`, or else the terminal's. None for a pipe or a file, which takes any line.
+
+    `shutil.get_terminal_size` takes as long to import as a cached answer.
+    """
+    stated = os.environ.get("COLUMNS", "")
     try:
-        columns = int(os.environ.get("COLUMNS") or os.get_terminal_size(1).columns)
+        columns = (stated.isdecimal() and int(stated)) or os.get_terminal_size(descriptor).columns
     except (OSError, ValueError):
-        columns = 0
-    return max(columns, _LEAST_WIDTH) if columns > 0 else _USUAL_WIDTH
+        return None
+    return min(max(columns, _LEAST_WIDTH), _MOST_WIDTH) if columns else None
+
+
+def width() -> int:
+    """For paragraphs and drawings, which need one even in a pipe."""
+    return stated_width() or _USUAL_WIDTH
 
 
 def can_redraw() -> bool:
@@ -74,5 +85,28 @@ def print_json(fields: dict[str, object]) -> None:
     print(as_json(fields))
 
 
+def filled(text: str, columns: int | None, first: str = "", rest: str = "") -> str:
+    """`first` and `rest` start the lines. No word is broken, so that a path can still be copied."""
+    text = printable(text)
+    if columns is None:
+        return first + text
+    import textwrap
+
+    lines = textwrap.wrap(
+        " ".join(text.split()),
+        columns,
+        initial_indent=first,
+        subsequent_indent=rest,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return "\n".join(lines) or first
+
+
+def remark(text: str, first: str = "", rest: str = "  ") -> None:
+    """On standard error, which may be a terminal while the output is captured, or be a log."""
+    print(filled(text, stated_width(STDERR), first, rest), file=sys.stderr)
+
+
 def warn(message: str) -> None:
-    print(f"probecore: {printable(message)}", file=sys.stderr)
+    remark(f"probecore: {message}")
