@@ -19,6 +19,12 @@ class Memory(NamedTuple):
     limit: int | None = None
     may_be_limited: bool = False  # it is the host's, and nothing says whether that has a limit
 
+    @property
+    def binding_limit(self) -> int | None:
+        """The limit, unless there is less memory than that anyway."""
+        is_idle = self.limit is not None and self.total is not None and self.limit >= self.total
+        return None if is_idle else self.limit
+
 
 def memory_of(device: object) -> Memory:
     if not isinstance(device, Device):

@@ -102,8 +102,8 @@ def check_memory(
     if binding:
         fix = "Split the buffer across bindings."
         tally.at_most("largest_binding_bytes", binding, largest, fix)
-    limit, total = memory.limit, memory.total
-    if limit is not None and storage > limit and (total is None or limit < total):
+    limit, total = memory.binding_limit, memory.total
+    if limit is not None and storage > limit:
         fix = (
             f"The buffers take {human_bytes(storage)} of the host's memory, but this container or "
             f"job is limited to {human_bytes(limit)}. Raise that limit, or work on the "

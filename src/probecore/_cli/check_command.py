@@ -25,7 +25,11 @@ from probecore._model.requirements import Kernel
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "subjects", nargs="*", metavar="FILE|TOKEN", help="or a folder, or an environment"
+        "subjects",
+        nargs="*",
+        metavar="FILE|TOKEN",
+        help="a kernel, a library, a wheel, a folder, an environment, or a target or build such as "
+        "sm_90 or cu126",
     )
     parser.add_argument(
         "--installed",

@@ -12,6 +12,7 @@ from probecore._cli.columns import Rows, distinct_verdicts
 from probecore._cli.packages import package_record, print_packages
 from probecore._cli.result_records import print_results
 from probecore._cli.summary import (
+    behind_the_causes,
     coverage_record,
     named,
     not_checked_in,
@@ -41,7 +42,8 @@ def print_report(report: Report, args: Namespace) -> None:
             ((k, noted.get(k, found)) for k, found in report.surveys.items()), fields | more
         )
     elif args.summary or is_too_large(rows):
-        remarks = remarks_on(_verdicts(report, rows), report.surveys)
+        verdicts = _verdicts(report, rows)
+        remarks = [*behind_the_causes(total, verdicts), *remarks_on(verdicts, report.surveys)]
         if not args.summary:
             remarks.insert(0, "There are too many results to show. --json has each of them.")
         print_summary(named(report.shares), total, remarks)

@@ -53,7 +53,7 @@ def run(args: Namespace) -> int:
         _print_text(census, outliers)
         if gaps:
             print()
-            print_wrapped(f"Not checked: {'; '.join(gaps)}.")
+            print_wrapped(f"Not checked: {'; '.join(gaps)}.", rest="  ")
     if census.unreadable:
         return status.BAD_INPUT
     return status.NO if args.strict and outliers else status.YES
@@ -74,7 +74,7 @@ def _print_text(census: Census, outliers: list[Outlier]) -> None:
         for item in classes
     ]
     header = ["CLASS", "BACKEND", "NAME", "DRIVER", "DEVICES", "HOSTS"]
-    print(table(header, rows, numbers=("DEVICES", "HOSTS"), fold="NAME"))
+    print(table(header, rows, numbers=("DEVICES", "HOSTS"), fold=("NAME", "DRIVER", "HOSTS")))
     # Where every card has a route, the classes have said it all.
     models = census.hardware()
     if any(item["reached_count"] != item["card_count"] for item in models):
@@ -88,7 +88,8 @@ def _print_text(census: Census, outliers: list[Outlier]) -> None:
             ]
             for item in models
         ]
-        print(f"\n{table(header, rows, numbers=header[1:], fold=header[0])}")
+        print()
+        print(table(header, rows, numbers=header[1:], fold=("HARDWARE", "HOSTS")))
     print("\nOdd ones out:" if outliers else "\nNo odd ones out.")
     for hosts, found in groupby(outliers, lambda outlier: outlier.hosts):
         print_wrapped(f"{some_of(hosts, 8)}:", first="  ", rest="  ")

@@ -21,7 +21,7 @@ Plain = dict[str, Any]
 
 _UNITS = {"gbps": "GB/s", "gflops": "GFLOP/s", "us": "us"}
 _ORDER = ("memory", "f32", "f64", "matrix", "launch", "upload", "download")
-_HEADER = ("METRIC", "DEVICE", "VALUE", "", "SPREAD", "OF PEAK", "")
+_HEADER = ("METRIC", "DEVICE", "VALUE", "SPEED", "SPREAD", "OF PEAK", "")
 _NARROWEST_BAR, _WIDEST_BAR = 5, 20
 _ADVICE = {
     BUSY: "The next run measures busy figures again.",
@@ -128,7 +128,7 @@ def _print_table(by_device: dict[str, Plain]) -> None:
     figures = [item for own in by_device.values() for item in own.items()]
     if figures:
         # Bars that the table had to cut would look alike, so they take the room that is left.
-        room = room_beside(_HEADER, _rows(by_device, bar_width=0))
+        room = room_beside(_HEADER, _rows(by_device, bar_width=0)) + len("SPEED")
         rows = _rows(by_device, min(max(room, _NARROWEST_BAR), _WIDEST_BAR))
         print()
         print(table(_HEADER, rows, numbers=("VALUE", "SPREAD", "OF PEAK")))

@@ -1,8 +1,8 @@
 """Paragraphs and tables that fit the terminal. All their text passes through `printable`."""
 
 import re
-from collections.abc import Collection, Sequence
-from itertools import zip_longest
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import chain, zip_longest
 
 from probecore._cli.terminal import filled, printable, stated_width, styled, width
 
@@ -11,6 +11,7 @@ _CUT = ".."
 _NARROWEST_COLUMN = 4
 _FOLD_INDENT = "  "
 _MOST_FOLDED_LINES = 3
+_JOINTS = "/\\-_.:+"
 _REMARK = re.compile(r" \([^)]{3}")  # not "(R)" or "(TM)"
 
 
@@ -23,6 +24,17 @@ def print_wrapped(text: str, first: str = "", rest: str = "", style: str | None 
     print(wrapped(text, first, rest, style))
 
 
+def print_fields(fields: Iterable[tuple[str, str]], column: int, indent: str = "  ") -> None:
+    """Each text starts at `column`, or below its label if a word of it would not fit there."""
+    column = min(column, width() // 2)
+    for label, text in fields:
+        first, rest = f"{indent}{printable(label)} ".ljust(column), " " * column
+        if len(first) + max(map(len, text.split()), default=0) > width():
+            print_wrapped(label, indent, indent)
+            first = rest = indent + _FOLD_INDENT
+        print_wrapped(text, first, rest)
+
+
 def print_record(text: str) -> None:
     """In a pipe it is one line, for grep."""
     print(filled(text, stated_width(), rest="    "))
@@ -32,11 +44,11 @@ def table(
     header: Sequence[str],
     rows: Sequence[Sequence[str]],
     numbers: Collection[str] = (),
-    fold: str | None = None,
+    fold: Sequence[str] = (),
 ) -> str:
     """Aligned columns, narrowed to fit a terminal and whole in a pipe. rich's are slow to import.
 
-    The columns named in `numbers` are aligned right. A long cell of the column `fold` continues
+    The columns named in `numbers` are aligned right. A long cell of those in `fold` continues
     below itself. Any other loses its middle, since its ends tell the most.
     """
     cells = [[printable(cell) for cell in row] for row in (header, *rows)]
@@ -44,8 +56,8 @@ def table(
     if columns := stated_width():
         widths = _narrowed(widths, columns - len(_GAP) * (len(header) - 1))
     if fold:
-        index = header.index(fold)
-        cells[1:] = _with_column_folded(cells[1:], index, widths[index])
+        sizes = {index: widths[index] for index in map(header.index, fold)}
+        cells[1:] = _with_columns_folded(cells[1:], sizes)
     lines = []
     for row in cells:
         padded = []
@@ -71,42 +83,47 @@ def _narrowed(widths: Sequence[int], room: int) -> list[int]:
     return narrowed
 
 
-def _with_column_folded(rows: list[list[str]], index: int, size: int) -> list[list[str]]:
+def _with_columns_folded(rows: list[list[str]], sizes: Mapping[int, int]) -> list[list[str]]:
     """The rest of a cell fills the empty cells below it, and then rows of its own."""
     groups: list[list[list[str]]] = []
     for row in rows:
-        if row[index] or not groups:
+        if any(row[index] for index in sizes) or not groups:
             groups.append([])
         groups[-1].append(row)
-    folded = []
+    folded: list[list[str]] = []
     for group in groups:
-        for line, cells in zip_longest(_folded(group[0][index], size), group):
-            beside = cells or [""] * len(group[0])
-            folded.append([*beside[:index], line or "", *beside[index + 1 :]])
+        columns = [
+            _folded(cells[0], sizes[index]) if index in sizes else cells
+            for index, cells in enumerate(zip(*group, strict=True))
+        ]
+        folded += map(list, zip_longest(*columns, fillvalue=""))
     return folded
 
 
 def _folded(text: str, size: int) -> list[str]:
-    """Break before a remark in brackets, or else between words. The last line may be too long."""
+    """The last line may be too long."""
     lines: list[str] = []
-    while _columns(text) > size and len(lines) + 1 < _MOST_FOLDED_LINES:
-        spaces = [
-            index
-            for index, char in enumerate(text[: size + 1])
-            if char == " " and text[:index].strip() and _columns(text[:index]) <= size
-        ]
-        if not spaces:
+    while _columns(text) > size and (lines_left := _MOST_FOLDED_LINES - len(lines) - 1):
+        if not (end := _place_to_break(text, size, lines_left)):
             break
-        room = (size - len(_FOLD_INDENT)) * (_MOST_FOLDED_LINES - len(lines) - 1)
-        before_remarks = (
-            index
-            for index in spaces
-            if _REMARK.match(text, index) and _columns(text[index + 1 :]) <= room
-        )
-        end = next(before_remarks, spaces[-1])
         lines.append(text[:end])
-        text = _FOLD_INDENT + text[end + 1 :]
+        text = _FOLD_INDENT + text[end:].removeprefix(" ")
     return [*lines, text]
+
+
+def _place_to_break(text: str, size: int, lines_left: int) -> int | None:
+    """Before a remark in brackets, or else between words, or else at a joint in a word."""
+    ends = [
+        end for end in range(size, 0, -1) if text[:end].strip() and _columns(text[:end]) <= size
+    ]
+    spaces = [end for end in ends if text[end] == " "]
+    room = (size - len(_FOLD_INDENT)) * lines_left
+    before_remarks = (
+        end
+        for end in reversed(spaces)
+        if end >= size // 3 and _REMARK.match(text, end) and _columns(text[end + 1 :]) <= room
+    )
+    return next(chain(before_remarks, spaces, (e for e in ends if text[e - 1] in _JOINTS)), None)
 
 
 def _columns(text: str) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from probecore._cache import derived
 from probecore._cli import status
+from probecore._cli.confinement import limits_in, masks_in
 from probecore._cli.exporting import add_format_option, print_export, refuse_two_formats
 from probecore._cli.layout import table, wrapped
 from probecore._cli.machine import (
@@ -23,7 +24,7 @@ from probecore._model.inventory import Device, Inventory, PhysicalDevice
 from probecore._model.problems import lack_of_means, may_hide_a_device
 from probecore._model.words import human_bytes, some_of
 from probecore._probe.answer import Options
-from probecore._probe.collector import collect
+from probecore._probe.collector import Collected, collect
 
 _HEADER = ["NAME", "KIND", "MEMORY", "DEVICE", "DRIVER"]
 _NULL, _NO_COMPUTE = "null", "no compute"
@@ -51,7 +52,7 @@ def run(args: Namespace) -> int:
         # Not cached: the targets depend on the installed formats, which no answer's digest covers.
         print_export(label_file(inventory))
     else:
-        text = _listing(inventory, args, is_saved=not collected)
+        text = _listing(inventory, args, collected)
         if collected and (digests := collected.digests()) and not (options.refresh or args.verbose):
             request = {"backends": args.backend, "verify": args.verify, "timeout": args.timeout}
             derived.remember_output(args.cache_key, request, digests, text, collected.watch)
@@ -59,12 +60,13 @@ def run(args: Namespace) -> int:
     return _strict_status(inventory, bool(args.backend)) if args.strict else status.YES
 
 
-def _listing(inventory: Inventory, args: Namespace, is_saved: bool) -> str:
+def _listing(inventory: Inventory, args: Namespace, collected: Collected | None) -> str:
     if args.json:
         return as_json(inventory.to_dict())
     # Only a saved machine, with all of its backends, leaves a card without a route or a reason.
-    cards = unreached_cards(inventory, unexplained_too=is_saved and not args.backend)
-    return "\n\n".join([*_paragraphs(inventory), *filter(None, [cards])])
+    cards = unreached_cards(inventory, unexplained_too=not (collected or args.backend))
+    confinement = [*limits_in(inventory), *(masks_in(collected) if collected else ())]
+    return "\n\n".join(filter(None, [*_paragraphs(inventory, confinement), cards]))
 
 
 def _strict_status(inventory: Inventory, were_named: bool) -> int:
@@ -81,7 +83,7 @@ def _strict_status(inventory: Inventory, were_named: bool) -> int:
     return status.NO if any(is_dead(card, cards) for card in cards) else status.YES
 
 
-def _paragraphs(inventory: Inventory) -> Iterator[str]:
+def _paragraphs(inventory: Inventory, confinement: Sequence[str]) -> Iterator[str]:
     rows = []
     for card in inventory.physical_devices:
         routes = (inventory[device_id] for device_id in card.devices)
@@ -103,6 +105,7 @@ def _paragraphs(inventory: Inventory) -> Iterator[str]:
             "Routes that cannot be matched to one card, and are left out of the totals:"
         )
         yield f"{title}\n{_table(unmatched)}"
+    yield "\n".join(map(wrapped, confinement))
     if explanations := list(_explain_marks(inventory)):
         yield "\n".join(map(wrapped, explanations))
     if not inventory.devices:
@@ -112,7 +115,7 @@ def _paragraphs(inventory: Inventory) -> Iterator[str]:
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:
-    return table(_HEADER, rows, numbers=["MEMORY"], fold="NAME")
+    return table(_HEADER, rows, numbers=["MEMORY"], fold=["NAME"])
 
 
 def _mark(route: Device) -> str:
@@ -138,7 +141,7 @@ def _first_row(name: str, card: PhysicalDevice | Device, route: Device) -> list[
 
 
 def _route_cells(route: Device) -> list[str]:
-    version = "?" if route.driver_version is None else route.driver_version
+    version = "?" if route.driver_version is None and route.kind != "cpu" else route.driver_version
     layer = route.driver_name if details.TRANSLATION_LAYER.of(route) else None
     return [route.id, " ".join(filter(None, [version, route.api or layer]))]
 

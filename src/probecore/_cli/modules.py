@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from probecore._check.reasons import cause_of
 from probecore._cli.columns import Rows, columns_of, joined
 from probecore._cli.layout import print_wrapped
 from probecore._cli.module_needs import library_of
-from probecore._cli.reasons import STYLES, describe
+from probecore._cli.reasons import STYLES
 from probecore._formats.overlaps import root_causes
 from probecore._model.verdict import Shortfall, Verdict
 
@@ -41,7 +42,7 @@ def _totals(modules: Sequence[Sequence[Verdict]]) -> tuple[str, str, tuple[str, 
         missing = [item for verdict in kinds[key] for item in verdict.missing]
         shortfalls = missing or [item for verdict in kinds[key] for item in verdict.unknown]
         answers["no" if missing else "unknown" if shortfalls else "yes"] += count
-        word = "missing" if missing else "cannot tell"
+        word = "no" if missing else "unknown"
         for name in sorted(root_causes({item.name for item in shortfalls})):
             causes[word, name] += count
             same = (item for item in shortfalls if item.name == name)
@@ -59,5 +60,5 @@ def _totals(modules: Sequence[Sequence[Verdict]]) -> tuple[str, str, tuple[str, 
 
 def _reason(word: str, count: int, shortfalls: Sequence[Shortfall]) -> str:
     first, *others = shortfalls
-    cause = f"{describe(first).rstrip('.')}{', and the like' if others else ''}"
+    cause = cause_of(first, is_missing=word == "no") + ("; others are like it" if others else "")
     return f"{word} for {count:,}: {cause}. {first.fix or ''}"

@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from probecore._check.union import OPEN_ENDS, Need
 from probecore._cli.layout import print_wrapped
 from probecore._cli.terminal import printable, width
-from probecore._model.words import some_of, spell
+from probecore._formats import wording
+from probecore._model.words import some_of
 
 _MOST_OPEN = 12
 
 
 def need_in_words(need: Need) -> str:
-    return need.name if need.value is True else f"{need.name} {spell(need.value, ' or ')}"
+    if need.value is True:
+        return wording.label_of(need.name)
+    return wording.need_in_words(need.name, need.value)
 
 
 def print_pairs(header: tuple[str, str], rows: Sequence[tuple[str, str]]) -> None:
@@ -30,4 +33,4 @@ def print_open_ends(needs: Sequence[Need]) -> None:
     """These are sentences, which a table would cut."""
     for name in OPEN_ENDS:
         if text := some_of((str(need.value) for need in needs if need.name == name), _MOST_OPEN):
-            print_wrapped(text, first=f"{name}: ", rest="  ")
+            print_wrapped(text, first=f"{wording.label_of(name)}: ", rest="  ")

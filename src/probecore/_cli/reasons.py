@@ -1,29 +1,22 @@
 """Printing why a verdict is what it is."""
 
+from probecore._check.reasons import sentence_of
 from probecore._cli.layout import print_wrapped
-from probecore._model.verdict import Shortfall, Verdict
-from probecore._model.words import spell
+from probecore._model.verdict import Verdict
 
 STYLES = {"yes": "green", "no": "red", "unknown": "yellow"}
 
 
 def print_reasons(verdict: Verdict) -> None:
-    for word, shortfalls in (("missing", verdict.missing), ("cannot tell", verdict.unknown)):
+    for is_missing, shortfalls in ((True, verdict.missing), (False, verdict.unknown)):
+        by_fix: dict[str | None, list[str]] = {}
         for item in shortfalls:
-            print_wrapped(f"{word}: {describe(item)}", first="  ", rest="    ")
-            for detail in item.details:
-                print_wrapped(detail, first="    ", rest="      ")
-            if item.fix:
-                print_wrapped(item.fix, first="    Fix: ", rest="         ")
+            by_fix.setdefault(item.fix, []).append(sentence_of(item, is_missing))
+        # Those without a fix come last, or they would seem to share the next one's.
+        for fix, sentences in sorted(by_fix.items(), key=lambda pair: not pair[0]):
+            for sentence in sentences:
+                print_wrapped(sentence, first="  ", rest="    ")
+            if fix:
+                print_wrapped(fix, first="    Fix: ", rest="         ")
     for note in verdict.notes:
         print_wrapped(note, first="  note: ", rest="    ")
-
-
-def describe(item: Shortfall) -> str:
-    if item.required is True:
-        return item.name
-    if item.name in ("unresolved", "device"):
-        return str(item.required)
-    separator = " x " if item.name == "workgroup_size" else ", "
-    required, available = spell(item.required, separator), spell(item.available, separator)
-    return f"{item.name}: needs {required}; the device has {available}"

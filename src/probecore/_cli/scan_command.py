@@ -9,17 +9,25 @@ import msgspec
 from probecore._check.union import OPEN_ENDS, Need, needs_of_all, united
 from probecore._cli import status
 from probecore._cli.kernels import add_set_option, kernel_record, label, read_kernels
-from probecore._cli.layout import print_wrapped
+from probecore._cli.layout import print_fields, print_wrapped
 from probecore._cli.module_needs import count_modules, library_of, print_module_needs
 from probecore._cli.needs import need_in_words, print_open_ends, print_pairs
 from probecore._cli.terminal import print_json
+from probecore._formats.wording import amounts_in_words, label_of
 from probecore._model.base import to_plain
 from probecore._model.requirements import Kernel
 from probecore._model.words import some_of, spell
 
+_LABEL_WIDTH = 26
+
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE", help="or a folder")
+    parser.add_argument(
+        "files",
+        nargs="+",
+        metavar="FILE",
+        help="a shader, a GPU binary, a library, a wheel, a program's JSON, or a folder of these",
+    )
     parser.add_argument(
         "--union", action="store_true", help="one table of what all the inputs need"
     )
@@ -88,11 +96,15 @@ def _print_each(kernels: list[Kernel]) -> None:
 
 
 def _print_kernel(kernel: Kernel) -> None:
-    print_wrapped(f"{label(kernel)}: {kernel.language or 'any language'}", style="bold")
+    title = f"{label(kernel)}: {kernel.language or 'any language'}"
+    print_wrapped(title, rest="    ", style="bold")
     fields = to_plain(kernel.requires)
     del fields["language"]
-    flags = [name for name, value in fields.items() if value is True]
-    for name, value in {"needs": flags, **fields}.items():
+    abilities = [label_of(name) for name, value in fields.items() if value is True]
+    rows = [("needs", ", ".join(abilities))] if abilities else []
+    for name, value in fields.items():
         if value and value is not True and value != [0, 0, 0]:
-            text = spell(value, " x " if name == "max_workgroup_size" else ", ")
-            print_wrapped(text, first=f"  {name} ".ljust(25), rest=" " * 25)
+            is_a_list = isinstance(value, list) and name != "max_workgroup_size"
+            text = spell(value) if is_a_list else amounts_in_words(name, value)[0]
+            rows.append((label_of(name.removeprefix("max_")), text))
+    print_fields(rows, _LABEL_WIDTH)

@@ -48,7 +48,7 @@ def _table(cards: Sequence[CardStatus]) -> str:
     while len(columns) > _FEWEST_COLUMNS and _room_for_names(columns) < _NARROWEST_NAME:
         dropped.insert(0, columns.popitem()[0])
     rows = list(zip(*columns.values(), strict=True))
-    text = table(list(columns), rows, numbers=_NUMBERS, fold="NAME")
+    text = table(list(columns), rows, numbers=_NUMBERS, fold=["NAME"])
     return f"{text}\n{wrapped('No room for ' + ', '.join(dropped) + '.')}" if dropped else text
 
 

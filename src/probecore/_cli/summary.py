@@ -1,13 +1,15 @@
 """Printing coverage: a share for each subject, what each cause costs, and the total."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from probecore._check.check import OTHER_VALUES
 from probecore._check.coverage import Coverage
 from probecore._check.outcomes import Share
+from probecore._check.reasons import cause_of
 from probecore._cli.kernels import label
 from probecore._cli.layout import print_wrapped, table
+from probecore._formats.wording import amounts_in_words, label_of, need_in_words
 from probecore._model.requirements import Kernel, RequiredCapabilities
 from probecore._model.verdict import Verdict
 from probecore._model.words import plural, some_of
@@ -32,14 +34,14 @@ def print_summary(
         for name, item in rows
     ]
     header = ["SUBJECT", "RUNS ON", "YES", "NO", "UNKNOWN", "MAIN CAUSE"]
-    print(table(header, body, _NUMBERS, fold="SUBJECT"))
+    print(table(header, body, _NUMBERS, fold=("SUBJECT", "MAIN CAUSE")))
     print_total(total, len(rows), remarks)
 
 
 def _main_cause(coverage: Coverage) -> str:
     """Without its namespace, which the tables below give."""
     names = (name for name in (*coverage.causes, *coverage.doubts) if name not in coverage.repeats)
-    return next(names, "").split(":", 1)[-1]
+    return label_of(next(names, "")).split(":", 1)[-1]
 
 
 def print_total(total: Coverage, subjects: int, remarks: Iterable[str] = ()) -> None:
@@ -59,17 +61,42 @@ def print_total(total: Coverage, subjects: int, remarks: Iterable[str] = ()) -> 
     )
 
 
+def _shown(counts: Mapping[str, int], total: Coverage) -> list[str]:
+    return [name for name in counts if name not in total.repeats][:_MOST_CAUSES]
+
+
 def _print_costs(header: list[str], counts: Mapping[str, int], total: Coverage) -> None:
-    body = [
-        [name, str(count), percent(count, total.machines), str(total.alone.get(name, 0))]
-        for name, count in counts.items()
-        if name not in total.repeats
-    ]
+    def row(name: str) -> list[str]:
+        share = percent(counts[name], total.machines)
+        return [label_of(name), str(counts[name]), share, str(total.alone.get(name, 0))]
+
+    body = [row(name)[: len(header)] for name in _shown(counts, total)]
     print()
-    shown = [row[: len(header)] for row in body[:_MOST_CAUSES]]
-    print(table(header, shown, _NUMBERS))
-    if len(body) > _MOST_CAUSES:
-        print_wrapped(f"and {len(body) - _MOST_CAUSES} more; --summary --json has them all")
+    print(table(header, body, _NUMBERS, fold=header[:1]))
+    if more := len(counts.keys() - set(total.repeats)) - len(body):
+        print_wrapped(f"and {more} more; --summary --json has them all")
+
+
+def behind_the_causes(total: Coverage, verdicts: Sequence[Verdict]) -> Iterator[str]:
+    """A cause in the table stands for many shortfalls. This gives their numbers, or an example."""
+    for name in _shown(total.causes, total):
+        found = [item for verdict in verdicts for item in verdict.missing if item.name == name]
+        wanted, offered = {item.required for item in found}, {item.available for item in found}
+        if not found or found[0].required is True:
+            continue
+        if all(_is_an_amount(name, value) for value in wanted | offered):
+            most, *had = amounts_in_words(name, max(wanted), min(offered), max(offered))
+            subject = "The greatest need" if len(wanted) > 1 else "The need"
+            yield (
+                f"{subject} is {need_in_words(name, max(wanted), most)}; the devices that fall "
+                f"short have {' to '.join(dict.fromkeys(had))}."
+            )
+        else:
+            yield f"In one case, {cause_of(found[0], is_missing=True)}."
+
+
+def _is_an_amount(name: str, value: object) -> bool:
+    return type(value) in (int, float) or (name == "workgroup_size" and value is not None)
 
 
 def named(shares: Sequence[Share]) -> list[tuple[str, Coverage]]:

@@ -84,4 +84,4 @@ def _print_matrix(kernels: list[str], devices: list[str], cells: list[list[str]]
             if numbered:
                 print_wrapped(heading, first=f"{title} ", rest="    ")
         body = [[name, *row[shown]] for name, row in zip(rows, cells, strict=True)]
-        print(table([corner, *titles[shown]], body, fold=corner))
+        print(table([corner, *titles[shown]], body, fold=[corner]))

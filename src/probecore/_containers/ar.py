@@ -7,6 +7,7 @@ from typing import IO
 
 from probecore._containers.source import DamagedContainer, Source
 from probecore._containers.spans import Span, read_at
+from probecore._model.words import truncation
 
 MAGIC = b"!<arch>\n"
 
@@ -20,13 +21,11 @@ def members(source: Source, stream: IO[bytes]) -> Iterator[Span]:
     while position + _HEADER.size <= source.size:
         label, digits, mark = _HEADER.unpack(read_at(stream, position, _HEADER.size))
         if mark != b"`\n" or not digits.strip().isdigit():
-            raise DamagedContainer(f"byte {position}: the header of this archive member is damaged")
+            raise DamagedContainer(f"a member's header is damaged (at byte {position})")
         start, size = position + _HEADER.size, int(digits)
         position = start + size + size % 2
         if start + size > source.size:
-            raise DamagedContainer(
-                f"byte {source.size}: truncated; a member runs to byte {start + size}"
-            )
+            raise DamagedContainer(truncation("archive", source.size, start + size))
         name = label.decode(errors="replace").rstrip()
         if name == "//":
             long_names = start

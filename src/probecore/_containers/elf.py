@@ -11,6 +11,7 @@ from typing import IO, NamedTuple
 
 from probecore._containers.source import DamagedContainer, Source
 from probecore._containers.spans import MOST_MEMBERS, Span, read_at
+from probecore._model.words import truncation
 
 MAGIC = b"\x7fELF"
 
@@ -50,7 +51,7 @@ def require_whole(source: Source) -> None:
         header = _Header(source.head)
         end = header.table_offset + header.entry_size * header.count
     if end > source.size:
-        raise DamagedContainer(f"byte {source.size}: truncated; this ELF file runs to byte {end}")
+        raise DamagedContainer(truncation("ELF file", source.size, end))
 
 
 def data_sections(source: Source, stream: IO[bytes]) -> Iterator[Span]:

@@ -6,6 +6,7 @@ from typing import IO, NamedTuple
 
 from probecore._containers.source import DamagedContainer, Source
 from probecore._containers.spans import read_at
+from probecore._model.words import truncation
 
 # By e_machine, the size of a word, and whether it is little-endian.
 _MACHINES = {
@@ -63,9 +64,7 @@ class Image:
         if (
             end := max((item.offset + item.size for item in self._segments), default=0)
         ) > self._size:
-            raise DamagedContainer(
-                f"byte {self._size}: truncated; this ELF file runs to byte {end}"
-            )
+            raise DamagedContainer(truncation("ELF file", self._size, end))
         self._tags: dict[int, list[int]] = {}
         for dynamic in self._of_kind(_DYNAMIC)[:1]:
             count = min(dynamic.size // (16 if wide else 8), _MOST_ENTRIES)
@@ -148,5 +147,5 @@ class Image:
     def _table(self, layout: str, start: int, count: int) -> list[tuple[int, ...]]:
         row = struct.Struct(self._order + layout)
         if count > _MOST_ENTRIES or start + count * row.size > self._size:
-            raise DamagedContainer(f"byte {min(start, self._size)}: this ELF table is cut short")
+            raise DamagedContainer(f"an ELF table is cut short (at byte {min(start, self._size)})")
         return list(row.iter_unpack(read_at(self._stream, start, count * row.size)))

@@ -18,9 +18,7 @@ def members(source: Source, stream: IO[bytes]) -> Iterator[Source]:
     try:
         archive = zipfile.ZipFile(stream)
     except _BAD_HEADER as error:
-        raise DamagedContainer(
-            f"byte {source.size}: the zip file is damaged or truncated ({error})"
-        ) from None
+        raise DamagedContainer(f"the zip file is damaged or truncated ({error})") from None
     with archive:
         listed = archive.infolist()
         # zipfile gives no more of a member than its stated size, so the stated sizes are enough.

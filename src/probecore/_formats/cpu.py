@@ -47,6 +47,33 @@ _OTHER_NAMES = {
     "znver1": "zen",
     **{f"znver{number}": f"zen{number}" for number in range(2, 6)},
 }
+# The vector instructions as people know them, the widest first. Those for matrices come on top.
+_VECTORS = {
+    "avx512f": "AVX-512",
+    "avx2": "AVX2",
+    "avx": "AVX",
+    "sse4_2": "SSE4.2",
+    "sse4_1": "SSE4.1",
+    "sse2": "SSE2",
+    "sve2": "SVE2",
+    "sve": "SVE",
+    "asimd": "NEON",
+    "neon": "NEON",
+    "vsx": "VSX",
+    "altivec": "AltiVec",
+    "vx": "VX",
+}
+# Not by `sme`, which on AMD's processors is the encryption of memory.
+_MATRICES = {"amx_tile": "AMX", "sme2": "SME2", "smef32f32": "SME"}
+
+
+def best_instructions(profile: DeviceProfile) -> list[str]:
+    """The best known vector instructions, and the best for matrices."""
+    found = (
+        [name for flag, name in names.items() if has_feature(profile, _ISA + flag)]
+        for names in (_VECTORS, _MATRICES)
+    )
+    return [names[0] for names in found if names]
 
 
 def is_cpu_name(word: str) -> bool:

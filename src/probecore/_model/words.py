@@ -2,6 +2,16 @@
 
 from collections.abc import Iterable
 
+# Each with its seconds, and the count at which the next takes over.
+_TIME_UNITS = (
+    ("us", 1e-6, 1000),
+    ("ms", 1e-3, 1000),
+    ("s", 1, 120),
+    ("min", 60, 120),
+    ("h", 3600, 48),
+    ("days", 86400, 1000),
+)
+
 
 def spell(value: object, separator: str = ", ") -> str:
     """Any JSON value. `separator` goes between the items of a list."""
@@ -26,6 +36,24 @@ def human_bytes(count: int | None) -> str:
             break
         size, unit = size / 1024, larger
     return f"{size:.1f}".removesuffix(".0") + f" {unit}"
+
+
+def bytes_apart(*counts: int) -> list[str]:
+    """In units, unless rounding would make two different sizes read alike."""
+    rounded = [human_bytes(count) for count in counts]
+    return rounded if len({*rounded}) == len({*counts}) else [f"{n:,} bytes" for n in counts]
+
+
+def truncation(noun: str, size: int, needed: int) -> str:
+    return "the {} is truncated: it has {} of at least {}".format(noun, *bytes_apart(size, needed))
+
+
+def human_duration(seconds: float) -> str:
+    """To three digits."""
+    for unit, size, most in _TIME_UNITS:
+        if (count := float(f"{seconds / size:.3g}")) < most:
+            return f"{count:.3f}".rstrip("0").removesuffix(".") + f" {unit}"
+    return f"{count:,.0f} days"
 
 
 def plural(count: int, noun: str) -> str:

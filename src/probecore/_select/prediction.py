@@ -9,6 +9,7 @@ from probecore._model.inventory import Device
 from probecore._model.measuring import Measurement
 from probecore._model.ranking import Choice
 from probecore._model.verdict import Verdict
+from probecore._model.words import human_duration
 from probecore._select.dtypes import USUAL_DTYPES, metric_for, share_reached, stand_in_words
 from probecore._select.sizes import number_of, size_of
 
@@ -86,8 +87,8 @@ def predict(
         reason = f"no figure for {', '.join(lacking)}" if figures else "not measured"
         return Choice(device=device, verdict=verdict, reason=reason)
     total = parts["launch"] + max(parts["arithmetic"], parts["memory"]) + parts["transfer"]
-    terms = ", ".join(f"{name} {_duration(time)}" for name, time in parts.items() if time)
-    words = [f"predicted {_duration(total)}" + (f" ({terms})" if terms else "")]
+    terms = ", ".join(f"{name} {human_duration(time)}" for name, time in parts.items() if time)
+    words = [f"predicted {human_duration(total)}" + (f" ({terms})" if terms else "")]
     if job.flops and share < 1:
         words.append(f"a matmul is taken to reach {share:.0%} of {arithmetic}")
     if job.flops and (stand_in := stand_in_words(job.dtype, arithmetic, device.profile, figures)):
@@ -98,8 +99,3 @@ def predict(
         if flagged := [metric for metric, figure in used.items() if flag in figure.flags]:
             words.append(f"flagged {flag} in {', '.join(flagged)} ({MEANINGS[flag]})")
     return Choice(device=device, verdict=verdict, seconds=total, reason="; ".join(words))
-
-
-def _duration(seconds: float) -> str:
-    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("us", 1e6)
-    return f"{seconds * scale:.3g} {unit}"

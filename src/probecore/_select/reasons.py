@@ -4,9 +4,12 @@ from collections.abc import Sequence
 
 import msgspec
 
+from probecore._check.reasons import cause_of
+from probecore._formats.overlaps import root_causes
 from probecore._model.ranking import Choice
 from probecore._model.verdict import Shortfall, Verdict
-from probecore._model.words import some_of, spell
+
+_MOST_CAUSES = 5
 
 
 def explained(choice: Choice, *more: str) -> Choice:
@@ -25,12 +28,23 @@ def refused(choice: Choice, reason: str, lack: Shortfall, *, is_certain: bool = 
 
 
 def refusal_of(verdict: Verdict) -> str:
-    lists = {"missing": verdict.missing, "not known to have": verdict.unknown}
-    return "; ".join(f"{words} {_names(items)}" for words, items in lists.items() if items)
+    """The first few causes, of which none follows from another."""
+    causes = [
+        *(cause_of(item, is_missing=True) for item in _telling(verdict.missing)),
+        *(cause_of(item, is_missing=False) for item in _telling(verdict.unknown)),
+    ]
+    if len(causes) > _MOST_CAUSES:
+        causes[_MOST_CAUSES:] = [f"and {len(causes) - _MOST_CAUSES} more, which `check` gives"]
+    return "; ".join(causes)
 
 
-def _names(shortfalls: Sequence[Shortfall]) -> str:
-    """Each once. Code may be built for many targets, which are then listed."""
-    targets = some_of(spell(item.required) for item in shortfalls if item.name == "target")
-    names = dict.fromkeys(item.name for item in shortfalls)
-    return ", ".join(f"target ({targets})" if name == "target" else name for name in names)
+def _telling(shortfalls: Sequence[Shortfall]) -> list[Shortfall]:
+    """Code may be built for many targets, each a shortfall, which are then listed as one."""
+    roots = root_causes({item.name for item in shortfalls})
+    kept = [item for item in shortfalls if item.name in roots]
+    targets = [item for item in kept if item.name == "target" and isinstance(item.required, str)]
+    if len(targets) < 2:
+        return kept
+    names = tuple(item.required for item in targets)
+    united = Shortfall(name="target", required=names, available=targets[0].available)
+    return [united, *(item for item in kept if item not in targets)]

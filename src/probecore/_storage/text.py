@@ -20,5 +20,5 @@ def decode_text(data: bytes, *, errors: str = "strict") -> str:
 
 def why_not_text(error: UnicodeError) -> str:
     if isinstance(error, UnicodeDecodeError):
-        return f"byte {error.start}: not {error.encoding.upper()} text ({error.reason})"
+        return f"not {error.encoding.upper()} text ({error.reason} at byte {error.start})"
     return f"not text ({error})"

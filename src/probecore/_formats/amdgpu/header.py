@@ -36,7 +36,7 @@ class Header(NamedTuple):
 
 def read_header(head: bytes) -> Header:
     if len(head) < HEADER_BYTES:
-        raise InputError(f"byte {len(head)}: truncated in the header of a code object")
+        raise InputError(f"truncated in the header of a code object (at byte {len(head)})")
     width, order, system, abi, kind, flags = _FIELDS.unpack_from(head)
     if (width, order, system) != (2, 1, _HSA):
         raise InputError(

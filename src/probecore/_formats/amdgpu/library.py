@@ -61,8 +61,8 @@ class Findings:
             position = bundle.end
             if self.count > MOST_BUNDLES or len(self.places) > MOST_TARGET_LISTS:
                 raise InputError(
-                    f"byte {position}: past the limit of {MOST_BUNDLES} bundles, or of "
-                    f"{MOST_TARGET_LISTS} different lists of targets"
+                    f"past the limit of {MOST_BUNDLES} bundles, or of "
+                    f"{MOST_TARGET_LISTS} different lists of targets (at byte {position})"
                 )
 
     def add_loose(self, found: Iterable[Contents]) -> None:

@@ -64,7 +64,9 @@ def scan_binary(source: Source) -> list[Kernel]:
 
 def _require_modest(offset: int, size: int) -> None:
     if size > LARGEST_CUBIN:
-        raise InputError(f"byte {offset}: larger than the limit of {LARGEST_CUBIN >> 20} MiB")
+        raise InputError(
+            f"a cubin is over the limit of {LARGEST_CUBIN >> 20} MiB (at byte {offset})"
+        )
 
 
 def _scan_cubin(data: bytes) -> list[Kernel]:
@@ -149,4 +151,4 @@ def _image_kernels(data: bytes, entry: Entry) -> list[Kernel]:
             return ptx_kernels(data.rstrip(b"\0").decode(errors="replace"))
         return cubin_kernels(data)
     except InputError as error:
-        raise InputError(f"the image at byte {entry.offset}: {error}") from None
+        raise InputError(f"{error}, in the image at byte {entry.offset}") from None

@@ -56,8 +56,8 @@ class Census:
             self.codes |= targets
             if len(self.codes) > MOST_TARGETS or len(groups) > MOST_TARGET_LISTS:
                 raise InputError(
-                    f"byte {module.offset}: past the limit of {MOST_TARGETS} targets, "
-                    f"or of {MOST_TARGET_LISTS} different lists of them"
+                    f"past the limit of {MOST_TARGETS} targets, "
+                    f"or of {MOST_TARGET_LISTS} different lists of them (at byte {module.offset})"
                 )
         group = groups[targets]
         group.last, group.count = module, group.count + 1

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from probecore._forks import fork_gate
 from probecore._formats.cuda.targets import Code
 from probecore._model.errors import InputError
+from probecore._model.words import truncation
 
 RESERVED_SHARED_BYTES = 1024
 
@@ -150,9 +151,7 @@ class Cubin:
 
     def _slice(self, start: int, size: int) -> bytes:
         if start + size > len(self._data):
-            raise InputError(
-                f"byte {len(self._data)}: the cubin is truncated; it has data up to {start + size}"
-            )
+            raise InputError(truncation("cubin", len(self._data), start + size))
         self._spend(size)
         return self._data[start : start + size]
 

@@ -10,6 +10,7 @@ from probecore._formats.cuda.recognise import FATBIN_MAGIC
 from probecore._formats.cuda.targets import LTO, UNREAD, Code
 from probecore._formats.search import find
 from probecore._model.errors import InputError
+from probecore._model.words import truncation
 
 MOST_HEADERS = 2_000_000
 LZ4, ZSTD = 0x2000, 0x8000
@@ -61,17 +62,19 @@ def fatbins(
             # Host code that handles fatbins holds the magic too.
             if head.startswith(_START) and (bare or first):
                 if end > size:
-                    raise InputError(f"byte {start}: truncated; this fatbin runs to byte {end}")
+                    raise InputError(
+                        f"{truncation('fatbin', size - start, end - start)} (at byte {start})"
+                    )
                 entries, position = ([first[0]], first[1]) if first else ([], start + 16)
                 while position < end and (headers := headers + 1) <= MOST_HEADERS:
                     found = _entry(read_at(stream, position, _ENTRY.size), position, end)
                     if not found:
-                        raise InputError(f"byte {position}: {_DAMAGED}")
+                        raise InputError(f"{_DAMAGED} (at byte {position})")
                     entries.append(found[0])
                     position = found[1]
                 yield Module(start, entries, span.name)
             if headers > MOST_HEADERS:
-                raise InputError(f"byte {position}: past the limit of {MOST_HEADERS} headers")
+                raise InputError(f"past the limit of {MOST_HEADERS} headers (at byte {position})")
 
 
 def _entry(header: bytes, position: int, end: int) -> tuple[Entry, int] | None:

@@ -184,7 +184,7 @@ class Module:
         for caller, function in [(each, each.operands[1]) for each in entry_points] + calls:
             if function not in self.functions:
                 cause = f"function %{function} is missing: the module may be truncated"
-                raise Truncated(f"byte {4 * caller.word}: {cause}")
+                raise Truncated(f"{cause} (at byte {4 * caller.word})")
 
     def _keep_global_references(self) -> None:
         for _, operands, _ in self.declared(Op.VARIABLE, Op.UNTYPED_VARIABLE):
@@ -206,7 +206,7 @@ def _refuse(words: "array[int]", at: int) -> NoReturn:
 
 
 def _cut_short(word: int, inside: str) -> Truncated:
-    return Truncated(f"byte {4 * word}: the module ends inside {inside}: it is truncated")
+    return Truncated(f"the module is truncated: it ends inside {inside} (at byte {4 * word})")
 
 
 def _words_of(data: bytes) -> "array[int]":
@@ -227,4 +227,4 @@ def _version_of(word: int) -> str:
 
 
 def _error(word: int, cause: str) -> InputError:
-    return InputError(f"byte {4 * word}: {cause}")
+    return InputError(f"{cause} (at byte {4 * word})")
