@@ -73,9 +73,9 @@ def test_json():
 
 def test_one_device_gets_both_numbers_and_a_fix():
     text = check("wide.json", "--device=acme:0").stdout
-    assert "workgroup_size axis 0 (requested 512, max 256)" in text
-    assert "workgroup_invocations: needs 512; the device has 256" in text
-    assert "Fix: " in text
+    assert "a workgroup of 512 x 1 x 1, but the device allows 256 x 256 x 64." in text
+    assert "It needs 512 threads in a workgroup, but the device allows 256." in text
+    assert text.count("Fix: ") == 1
 
 
 def test_many_kernels_make_a_matrix():

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 from collections import Counter
 
 import msgspec
@@ -77,10 +78,8 @@ def test_the_summary_is_totals_only_and_many_hosts_always_end_with_one(folder):
     summary, full = (check(folder, *PROGRAMS, *more).stdout for more in (["--summary"], []))
     for text in (summary, full):
         assert text.endswith("All 2 run on 2 of 5 machines (40%): 2 no, 1 unknown.\n")
-        assert ["f16", "2", "40%", "1"] in map(str.split, text.splitlines())
-    assert ["half.json", "(main)", "60%", "3", "2", "0", "f16"] in map(
-        str.split, summary.splitlines()
-    )
+        assert re.search(r"\(f16\) +2 +40% +1\n", text)
+    assert re.search(r"half.json \(main\) +60% +3 +2 +0 +16-bit floats", summary)
     assert "neither" in full and "neither" not in summary
 
 
@@ -148,20 +147,20 @@ def test_embedded_modules_are_totals(hosts, capsys):
     surveys = survey_all(modules, hosts)
     print_verdicts(list(surveys.items()), several_hosts=True)
     text = capsys.readouterr().out
-    assert "1,812 of 2,199 modules run; 387 no" in text and "missing for 387: f16" in text
+    assert "1,812 of 2,199 modules run; 387 no" in text
+    assert "no for 387: it needs 16-bit floats (f16), which the device lacks." in text
     assert "2,199 of 2,199 modules" in text and len(text.splitlines()) < 30
     (share,) = summarise([surveys], every_device=False).shares
     assert (share.entry_point, *share.coverage[:3]) == (None, 2, 0, 3)
     print_module_needs(modules)
-    assert ["f16", "387"] in map(str.split, capsys.readouterr().out.splitlines())
+    assert re.search(r"\(f16\) +387\n", capsys.readouterr().out)
 
 
 def test_union(folder):
-    rows = [
-        line.split() for line in cli("scan", "--union", *PROGRAMS, cwd=folder).stdout.splitlines()
-    ]
-    assert ["f16", "half.json"] in rows and ["static_storage_bytes", "80", "all"] in rows
-    assert ["workgroup_invocations", "256", "double.json"] in rows
+    text = cli("scan", "--union", *PROGRAMS, cwd=folder).stdout
+    rows = [" ".join(line.split()) for line in text.splitlines()]
+    assert "16-bit floats (f16) half.json" in rows and "80 B of memory for buffers all" in rows
+    assert "256 threads in a workgroup double.json" in rows
     document = cli_json("scan", "--union", *PROGRAMS, cwd=folder)
     union = document["union"]
     assert (union["f16"], union["f64"], union["max_workgroup_size"]) == (True, True, [256, 1, 1])

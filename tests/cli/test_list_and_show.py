@@ -51,12 +51,13 @@ def test_colour_is_for_terminals_that_want_it():
 @pytest.mark.parametrize("name", ["x" * 300, "显卡" * 60, "many words " * 30])
 def test_the_table_fits_80_columns(plugins, name):
     plugins.enumerating("wide", f"return [make(hardware_sku={name!r}, driver_version='9' * 99)]")
-    result = cli("list", "--backend", "wide", env={"PYTHONIOENCODING": "utf-8"}, encoding="utf-8")
+    env = {"PYTHONIOENCODING": "utf-8", "COLUMNS": 80}
+    result = cli("list", "--backend", "wide", env=env, encoding="utf-8")
     for line in result.stdout.splitlines():
         assert sum(1 + (unicodedata.east_asian_width(char) == "W") for char in line) <= 80
 
 
-@pytest.mark.parametrize("command", [["list"], ["show", "evil:0"], ["list", "--json"]])
+@pytest.mark.parametrize("command", [["list"], ["show", "--all"], ["list", "--json"]])
 def test_a_driver_cannot_write_control_characters(plugins, command):
     plugins.enumerating(
         "evil",
@@ -91,7 +92,8 @@ def test_strict_accepts_an_empty_backend_that_was_not_asked_for(plugins, lavapip
 
 
 def test_show_gives_values_with_their_sources():
-    lines = [line.split() for line in cli("show", "acme:0", "--backend=acme").stdout.splitlines()]
+    text = cli("show", "acme:0", "--all", "--backend=acme").stdout
+    lines = [line.split() for line in text.splitlines()]
     assert ["supports_f16", "yes", "(driver)"] in lines
     assert ["supports_f64", "unknown"] in lines
     shown = cli_json("show", "acme:0", "--backend=acme")
@@ -107,7 +109,7 @@ def test_show_gives_values_with_their_sources():
         (["list", "--timeout", "0"], "positive"),
         (["list", "--timeout", "nan"], "positive"),
         (["frobnicate"], "list"),
-        ([], "COMMAND"),
+        (["--frobnicate"], "--frobnicate"),
     ],
 )
 def test_bad_usage_exits_2_and_says_why(arguments, message):
@@ -118,6 +120,32 @@ def test_bad_usage_exits_2_and_says_why(arguments, message):
 
 def test_version():
     assert cli("--version").stdout == f"probecore {probecore.__version__}\n"
+
+
+@pytest.mark.posix
+def test_standard_error_fits_its_own_terminal_while_the_output_is_captured():
+    import termios
+
+    reader, writer = os.openpty()
+    termios.tcsetwinsize(writer, (24, 44))
+    subprocess.run([PROBECORE, "frobnicate"], stdout=subprocess.PIPE, stderr=writer)
+    os.close(writer)
+    with os.fdopen(reader, "rb", buffering=0) as terminal:
+        text = terminal.read(1 << 16).decode()
+    assert max(map(len, text.splitlines())) <= 44
+    assert text.split() == cli("frobnicate").stderr.split()
+
+
+def test_a_mask_that_hides_some_cards_is_named_and_not_cached_past_its_time(plugins, cache):
+    plugins.enumerating(
+        "masked",
+        "return [make()]",
+        "@hookimpl\ndef cache_dependencies(): return probecore.hookspecs.Dependencies()\n"
+        "@hookimpl\ndef doctor_advice(): return probecore.hookspecs.Advice(masks=['ACME_MASK'])",
+    )
+    assert "ACME_MASK" not in cli("--backend=masked").stdout
+    text = cli("--backend=masked", env={"ACME_MASK": "1"}).stdout
+    assert "ACME_MASK=1 is set, so masked may not list every card." in text
 
 
 def test_a_closed_pipe_is_quiet():
@@ -139,7 +167,8 @@ def test_a_wide_terminal_gets_the_whole_name(plugins, cache):
     )
     for _ in range(2):  # the second time from the cache
         assert LONG_NAME in cli("list", "--backend=wide", env={"COLUMNS": 200}).stdout
-        assert LONG_NAME not in cli("list", "--backend=wide", env={"COLUMNS": None}).stdout
+        assert LONG_NAME not in cli("--backend=wide", env={"COLUMNS": 80}).stdout
+        assert LONG_NAME in cli("--backend=wide", env={"COLUMNS": None}).stdout  # a pipe
         if os.name == "posix":
             assert LONG_NAME.encode() in on_a_terminal("list", "--backend=wide", columns=150)
         narrow = cli("list", "--backend=wide", env={"COLUMNS": 50}).stdout
@@ -170,7 +199,8 @@ def test_a_long_name_goes_on_below_itself(plugins, name, routes, expected):
         f"return [make(index, {card}, api=f'api{{index}}', driver_version='25.2.0-devel-7')"
         f" for index in range({routes})]",
     )
-    header, *rows = cli("list", "--backend=amdgpu").stdout.split("\n\n")[0].splitlines()
+    text = cli("list", "--backend=amdgpu", env={"COLUMNS": 80}).stdout
+    header, *rows = text.split("\n\n")[0].splitlines()
     assert [row[: header.index("KIND")].rstrip() for row in rows] == expected
     assert [row.split()[-1] for row in rows[:routes]] == [f"api{index}" for index in range(routes)]
     assert max(map(len, rows)) == 80

@@ -28,7 +28,7 @@ def test_a_driver_update_is_said_once_for_all_cards(changes):
 def test_the_card_that_went_is_named_though_indices_shift(changes):
     found, text = changes(host("a", gpus=[0, 1, 2]), host("a", gpus=[0, 2]))
     assert found == [("changed", "cuda:2"), ("removed", "cuda:1")]
-    assert "at 0000:11:00.0" in text and "device_index 2 to 1" in text
+    assert "at 0000:11:00.0" in text and "device index 2 to 1" in text
 
 
 def test_another_model_in_the_slot_is_removed_and_added(changes):
@@ -50,7 +50,7 @@ def test_profile_fields_and_features(changes):
     after = copy.deepcopy(host("a", gpus=1))
     after["classes"][1]["profile"] |= {"supports_f16": None, "features": ["cuda:new"]}
     _, text = changes(host("a", gpus=1), after)
-    assert "supports_f16 yes to unknown" in text and "features gained cuda:new" in text
+    assert "supports f16 yes to unknown" in text and "features gained cuda:new" in text
 
 
 def test_the_date_and_other_backends_are_no_change(tmp_path):

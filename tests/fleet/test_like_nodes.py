@@ -40,7 +40,7 @@ def test_two_healthy_nodes_are_equal(tmp_path):
     document["hardware"][6]["pcie"]["width"] = 8
     narrow = write(tmp_path, document)
     result = cli("diff", "--ignore-identity", paths[0], narrow)
-    assert (result.returncode, result.stdout) == (1, "card 0000:16:00.0: pcie.width 16 to 8\n")
+    assert (result.returncode, result.stdout) == (1, "card 0000:16:00.0: pcie width 16 to 8\n")
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,7 @@ def test_every_command_knows_a_null_device(null_radv, tmp_path):
     assert "vulkan:0, wgpu:0 cannot run kernels: a null device" in listed
     for arguments in (["show", "wgpu:0"], ["doctor"], ["judge"]):
         assert "a null device, runs no kernels" in said(*arguments)
-    assert "missing: a device that takes wgsl" in said("check", SHADER, status=1)
+    assert "It needs a device that takes wgsl" in said("check", SHADER, status=1)
     assert "Choose a real device" in said("check", SHADER, "--device=wgpu:0", status=1)
     assert "no device fits" in said("select", status=1)
 

@@ -92,15 +92,15 @@ def test_only_devices_that_pass_are_ranked(machine):
     )
     assert ranking.best.id == "vulkan:0" and len(ranking) == 1
     assert {item.device.id: item.reason for item in ranking.refused} == {
-        "cuda:0": "missing language",
-        "cpu:0": "missing language",
+        "cuda:0": "it is spirv code, but the device takes only cuda",
+        "cpu:0": "it is spirv code, which the device does not take",
     }
 
 
 def test_nothing_fits(machine, tmp_path):
     result = cli("select", "cuda:sm120", "--from", machine())
     assert (result.returncode, result.stdout) == (1, "")
-    assert "refused cuda:0: missing target" in result.stderr
+    assert "refused cuda:0: it is for cuda:sm120, but the device is cuda:sm90" in result.stderr
     assert (
         cli("select", "cuda:sm90", "--from", write(tmp_path, with_failed_cuda("b"))).returncode == 3
     )

@@ -246,7 +246,7 @@ def test_a_fatbin_is_found_across_reads_and_after_a_false_start(shift):
 def test_a_truncated_file_is_refused(built, file):
     data = (built / file).read_bytes()
     for size in (4, 20, 70, len(data) // 2):
-        with pytest.raises(InputError, match=r"byte.*truncated"):
+        with pytest.raises(InputError, match="truncated"):
             scan(data[:size])
 
 
@@ -256,7 +256,7 @@ def test_a_truncated_file_is_refused(built, file):
         (dll, "no kernel code"),
         (lambda: wheel({"a.py": ""}), "no kernel code"),
         (lambda: wheel({"a.py": ""})[:-9], "damaged or truncated"),
-        (lambda: wheel({"a.dll": dll(module("80"))[:-9]}), "a.dll: byte 64: truncated"),
+        (lambda: wheel({"a.dll": dll(module("80"))[:-9]}), "a.dll: the fatbin is truncated"),
         (lambda: wheel({"a.dll": dll()}, zipfile.ZIP_BZIP2), "unpack it first"),
         (lambda: wheel({"a.dll": dll(bytes(65 << 20))}), "100 times"),
         (lambda: dll(module(*map(str, range(10, 200)))), "128 targets"),
@@ -269,7 +269,7 @@ def test_bad_input_names_its_cause(make, message):
 
 def test_a_truncated_member_is_named():
     whole = dll(module("80"))
-    with pytest.raises(InputError, match=r"a\.dll: byte 64: truncated"):
+    with pytest.raises(InputError, match=r"a\.dll: the fatbin is truncated.*at byte 64"):
         scan(wheel({"a.dll": whole[:-9], "b.dll": whole}))
 
 

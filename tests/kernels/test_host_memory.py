@@ -85,4 +85,5 @@ def test_a_refusal_names_each_cause_once():
     needs = RequiredCapabilities(targets=["power9le", "neoverse_n1", "a64fx"])
     inventory = probecore.probe("cpu")
     (refused,) = probecore.select(inventory, requires=needs).refused
-    assert refused.reason == "missing target (power9le, neoverse_n1, a64fx)"
+    assert refused.reason.startswith("it is for power9le, neoverse_n1, a64fx, but the device is ")
+    assert ";" not in refused.reason

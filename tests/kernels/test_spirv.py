@@ -357,7 +357,7 @@ def test_both_byte_orders_read_alike():
 def test_every_truncation_is_refused(assemble):
     data = assemble((KERNELS / "two_entries.spvasm").read_text())
     for length in range(4, len(data)):
-        with pytest.raises(InputError, match=r"byte \d+: .*truncated"):
+        with pytest.raises(InputError, match=r"truncated.*\(at byte \d+\)$"):
             scan(data[:length])
 
 
@@ -367,7 +367,7 @@ HUGE = [(21, 9, 32, 0), (43, 9, 10, 0xFFFFFFFF), (28, 11, 9, 10), (28, 12, 11, 1
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (module(version=0x20000), "byte 4: .* not a version"),
+        (module(version=0x20000), "not a version.*at byte 4"),
         (module() + bytes(4), "has 0 words"),
         (module((21, 9)), "needs at least 4"),
         (module((21, 9, 0, 0)), "0 bits"),
@@ -392,7 +392,8 @@ def test_deep_types_need_no_recursion():
 def test_the_command_names_the_file_and_the_position(tmp_path):
     (tmp_path / "cut.spv").write_bytes(MATMUL[:-4])
     result = cli("scan", tmp_path / "cut.spv")
-    assert result.returncode == 2 and f"cut.spv: byte {len(MATMUL) - 4}" in result.stderr
+    assert result.returncode == 2 and "cut.spv: the module is truncated" in result.stderr
+    assert result.stderr.endswith(f"(at byte {len(MATMUL) - 4})\n")
 
 
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)
@@ -403,10 +404,10 @@ def test_a_damaged_module_is_checked_or_refused(original, data):
     for place, value in data.draw(st.lists(st.tuples(st.integers(1, len(words) - 1), values))):
         words[place] = value
     try:
-        kernels, refusal = scan(words.tobytes()), "byte "
+        kernels, refusal = scan(words.tobytes()), None
     except InputError as error:
         kernels, refusal = [], str(error)
-    assert refusal.startswith("byte ")
+    assert refusal is None or "(at byte " in refusal
     assert not any(check(kernel, DeviceProfile(backend="vulkan")) for kernel in kernels)
 
 

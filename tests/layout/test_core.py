@@ -24,6 +24,7 @@ MAY_NAME_VENDORS = (
     "_formats/",
     "_sdk/",
     # Tables of data.
+    "_cli/help_texts.py",
     "_hardware/vendor_data.py",
     "_hardware/pci_data.py",
     "_model/details.py",

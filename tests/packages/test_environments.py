@@ -126,7 +126,7 @@ def test_a_damaged_library_or_record_costs_only_its_package(site, tmp_path):
     answers = {item["name"]: item["answer"] for item in json.loads(result.stdout)["packages"]}
     assert (answers["system"], answers["my_app"], answers["optional"]) == ("unknown", "no", "yes")
     assert result.returncode == 2
-    assert "libk.so: byte 3000: truncated" in result.stderr and "pure-1.0" in result.stderr
+    assert "libk.so: the ELF file is truncated" in result.stderr and "pure-1.0" in result.stderr
 
 
 def test_a_real_conda_environment():

@@ -465,7 +465,8 @@ def test_a_second_call_in_one_process_is_not_stale(acme, monkeypatch):
 def test_a_warm_list_imports_no_heavy_module(cache, lavapipe):
     code = """
         import sys, probecore._cli
-        probecore._cli.main(["list"])
+        for arguments in (["list"], [], ["--json"]):
+            probecore._cli.main(arguments)
         print(*sys.modules)
     """
     for _ in range(2):  # the first run may write bytecode

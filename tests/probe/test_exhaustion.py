@@ -150,7 +150,7 @@ def test_an_answer_under_a_limit_is_not_given_to_processes_without_it(plugins, c
         ("big.wgsl", b"// a comment\n" * 100, "limit of 16 MiB"),
         ("big", b"@compute @workgroup_size(1) fn main() {}\n", "limit of 16 MiB"),
         ("big.spv", b"\x03\x02\x23\x07", "limit of 64 MiB"),
-        ("big.txt", b"Dear maintainer, " * 100, "starts none of"),
+        ("big.txt", b"Dear maintainer, " * 100, "it is none of"),
     ],
 )
 def test_an_oversized_file_is_refused_unread(tmp_path, name, start, cause):

@@ -5,6 +5,7 @@ from probecore._formats.wording import (
     construct_in,
     fix_gives_the_cause,
     need_in_words,
+    offer_in_words,
 )
 from probecore._model.verdict import Shortfall, Verdict
 from probecore._model.words import some_of, spell
@@ -80,9 +81,8 @@ def _of_amounts(item: Shortfall, is_missing: bool) -> str:
     wanted, offered = amounts_in_words(item.name, item.required, item.available)
     if isinstance(item.available, tuple) and len(item.available) > _MOST_LISTED:
         offered = _listed(item.available)
-    verb = "allows" if is_a_limit and item.name != "static_storage_bytes" else "has"
     need = f"it needs {need_in_words(item.name, item.required, wanted)}"
-    offer = f"the device {verb} {offered}"
+    offer = offer_in_words(item.name, offered, is_a_limit)
     return f"{need}, but {offer}" if is_missing else f"{need}, and {offer}, which may not do"
 
 

@@ -138,8 +138,8 @@ class Scanner:
 
 def _why_unknown(source: Source) -> str:
     if kind := kind_of(source):
-        return f"bytes 0 to {source.size}: no kernel code to check in this {NOUNS[kind]}"
+        return f"no kernel code to check in this {NOUNS[kind]}"
     require_within(source.size, LARGEST_IN_MEMORY)
     if not text_to_tell_by(source).strip():
         return "the file is empty"
-    return f"byte 0: {source.head[:16]!r} starts none of {BUILT_IN_FILES}. {SOURCE_HINT}"
+    return f"it is none of {BUILT_IN_FILES}: it starts with {source.head[:16]!r}. {SOURCE_HINT}"

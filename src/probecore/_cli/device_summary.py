@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+import msgspec
+
 from probecore._check.host_memory import memory_of
 from probecore._cli.cpu_facts import cpu_headline, cpu_rows
 from probecore._formats.targets import tokens_for
@@ -31,6 +33,13 @@ _ARITHMETIC = {
 }
 _LONGEST_TARGET = 40  # a longer one is for `targets` to print
 _MOST_ROUTES = 6
+
+
+class _Signature(msgspec.Struct):
+    family: str | None = None
+
+
+_SIGNATURE = details.Key(DeviceProfile, "signature", _Signature)
 
 
 class Summary(NamedTuple):
@@ -87,13 +96,13 @@ def _card_of(device: Device, inventory: Inventory) -> Hardware | None:
 
 
 def _headline(device: Device, card: Hardware | None) -> Facts:
-    signature = device.profile.details.get("signature")
-    family = signature.get("family") if isinstance(signature, dict) else card and card.family
+    signature = _SIGNATURE.of(device.profile)
+    family = signature.family if signature else card.family if card else None
     capability, units = device.compute_capability, device.profile.compute_units
     partition = details.PARTITION.of(device)
     return [
         _KINDS.get(device.kind, device.kind),
-        family if isinstance(family, str) and device.kind != "software" else None,
+        family if device.kind != "software" else None,
         details.GFX_TARGET.of(device.profile),
         "compute capability {}.{}".format(*capability) if capability else None,
         plural(units, "compute unit") if units else None,

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from itertools import groupby
 
 from probecore._cli import status
+from probecore._cli.help_texts import SAVED_MACHINES
 from probecore._cli.layout import print_wrapped, table
 from probecore._cli.terminal import print_json, warn
 from probecore._fleet.census import Census, take_census
@@ -13,9 +14,11 @@ from probecore._model.words import plural, some_of
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="*", metavar="PATH", help="files, or folders of them")
     parser.add_argument(
-        "--from", dest="sources", action="append", default=[], metavar="PATH", help="as PATH"
+        "paths", nargs="*", metavar="PATH", help="what --from takes, or folders of that"
+    )
+    parser.add_argument(
+        "--from", dest="sources", action="append", default=[], metavar="PATH", help=SAVED_MACHINES
     )
     parser.add_argument(
         "--backend", action="append", metavar="NAME", help="use only this backend (repeatable)"

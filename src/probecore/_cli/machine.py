@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
+from probecore._cli.help_texts import SAVED_MACHINES
 from probecore._cli.layout import wrapped
 from probecore._cli.terminal import warn
 from probecore._model.deadline import DEFAULT_TIMEOUT
@@ -36,8 +37,7 @@ def add_machine_options(parser: ArgumentParser) -> None:
         dest="sources",
         action="append",
         metavar="PATH",
-        help="another machine: a snapshot, pasted output of nvidia-smi, rocminfo, vulkaninfo, "
-        "lscpu or collect_env, a dump, or an archive of these; - is standard input",
+        help=SAVED_MACHINES,
     )
 
 

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 from probecore._cli import status
-from probecore._cli.examples import examples_of
+from probecore._cli.help_texts import examples_of
 from probecore._cli.layout import wrapped
 from probecore._cli.terminal import filled, remark, width
 from probecore._cli.wildcards import expand_paths
@@ -156,7 +156,7 @@ class _Parser(ArgumentParser):
 
 class _Formatter(HelpFormatter):
     def _split_lines(self, text: str, width: int) -> list[str]:
-        """argparse would break `--from` and `nvidia-smi` at their hyphens."""
+        """argparse would break the names of options and tools at their hyphens."""
         return filled(text, width).splitlines()
 
 

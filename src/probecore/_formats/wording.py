@@ -50,6 +50,13 @@ _PHRASES = {
     "cuda:address_size": "addresses of {} bits",
     "cuda:undefined": "a definition of {}",
 }
+# What the device does with its amount, if that is not a limit.
+_VERBS = {
+    "static_storage_bytes": "has",
+    "subgroup_size": "has subgroups of",
+    "full_subgroups": "has subgroups of",
+    "cuda:address_size": "uses",
+}
 # What comes before the last part of a feature's name.
 _NAMESPACES = {
     "spirv:capability": "the SPIR-V capability",
@@ -99,6 +106,10 @@ def amounts_in_words(name: str, *values: object) -> list[str]:
         return bytes_apart(*map(int, numbers))
     separator = " x " if name.endswith("workgroup_size") else " or "
     return [f"{value:,}" if type(value) is int else spell(value, separator) for value in values]
+
+
+def offer_in_words(name: str, amount: str, is_a_limit: bool) -> str:
+    return f"the device {_VERBS.get(name, 'allows' if is_a_limit else 'has')} {amount}"
 
 
 def construct_in(name: str) -> str | None:

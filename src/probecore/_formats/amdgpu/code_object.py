@@ -73,7 +73,7 @@ def read_code_object(source: Source) -> CodeObject:
         except (ValueError, LookupError, struct.error):
             raise InputError("the ELF tables of this code object are damaged") from None
     if not (target := header.target or target):
-        raise InputError("byte 48: this code object names no processor that probecore knows")
+        raise InputError("this code object names no processor that probecore knows")
     kernels = [kernel for item in lists for kernel in item] if lists else None
     return CodeObject(header, target, kernels, image)
 

@@ -40,7 +40,7 @@ def read_header(head: bytes) -> Header:
     width, order, system, abi, kind, flags = _FIELDS.unpack_from(head)
     if (width, order, system) != (2, 1, _HSA):
         raise InputError(
-            f"byte 7: AMD GPU code for a graphics driver (OS ABI {system}), which ROCm does not "
+            f"AMD GPU code for a graphics driver (OS ABI {system}), which ROCm does not "
             "load. Build it for amdgcn-amd-amdhsa"
         )
     version, processor = abi + 2, _PROCESSORS.get(flags & 0xFF)

@@ -33,7 +33,7 @@ def scan_amd_code(source: Source) -> list[Kernel]:
     else:
         return scan_library(source)
     if not (kernels or source.container):
-        raise InputError(f"bytes 0 to {source.size}: no kernel for an AMD GPU to check in it")
+        raise InputError("no kernel for an AMD GPU to check in it")
     return kernels
 
 

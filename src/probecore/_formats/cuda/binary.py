@@ -56,9 +56,7 @@ def scan_binary(source: Source) -> list[Kernel]:
         else:
             return scan_library(source, stream)
     if not (kernels or source.container):
-        raise InputError(
-            f"bytes 0 to {source.size}: no CUDA code to check: this {kind} has no kernel"
-        )
+        raise InputError(f"no CUDA code to check: this {kind} has no kernel")
     return kernels
 
 
@@ -84,7 +82,7 @@ def _with(kernel: Kernel, features: set[str]) -> Kernel:
 def _scan_fatbin(stream: IO[bytes], size: int) -> list[Kernel]:
     first = list(islice(fatbins(stream, size, [Span("", 0, size)], bare=True), 2))
     if not first:
-        raise InputError("byte 4: the fatbin's header is truncated, or of an unknown version")
+        raise InputError("the fatbin's header is truncated, or of an unknown version")
     if len(first) == 1 and len(first[0].entries) <= MOST_IMAGES:
         kernels, unread = _fatbin_kernels(stream, first[0])
         if kernels or not unread:

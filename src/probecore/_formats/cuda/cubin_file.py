@@ -39,7 +39,7 @@ def opened(data: bytes) -> Iterator["Cubin"]:
         LookupError,
     ) as error:
         cause = f"the cubin's ELF tables are damaged or truncated ({error})"
-        raise InputError(f"bytes 0 to {len(data)}: {cause}") from None
+        raise InputError(cause) from None
 
 
 class Cubin:
@@ -68,7 +68,7 @@ class Cubin:
             number = flags >> 8 & 0xFF
             specific = bool(flags & 0x8) or any(compatibility.get(_ARCH_SPECIFIC, b""))
         if number < 10:
-            raise InputError(f"byte 48: the cubin's flags, {flags:#x}, name no architecture")
+            raise InputError(f"the cubin's flags, {flags:#x}, name no architecture")
         # Only the assembler's recorded command line tells an `f` cubin from a plain one.
         family = re.search(rb"-arch sm_[0-9]+f\b", self._section(".note.nv.tkinfo"))
         return Code(divmod(number, 10), "a" if specific else "f" if family else "")

@@ -43,7 +43,7 @@ class SpirvFormat(Format):
 
             return scan_library(source, constants)
         if source.size > LARGEST_MODULE:
-            raise InputError(f"byte 0: larger than SPIR-V's limit of {LARGEST_MODULE >> 20} MiB")
+            raise InputError(f"larger than SPIR-V's limit of {LARGEST_MODULE >> 20} MiB")
         with fork_gate:
             from probecore._formats.spirv.scanner import scan_spirv
 

@@ -1,7 +1,11 @@
-"""The examples that end each `--help`."""
+"""The parts of `--help` that name real tools and targets: its examples, and what --from takes."""
 
 from probecore._cli.layout import wrapped
 
+SAVED_MACHINES = (
+    "another machine: a snapshot, pasted output of nvidia-smi, rocminfo, vulkaninfo, lscpu or "
+    "collect_env, a dump, or an archive of these; - is standard input"
+)
 # By command, what each line is for. The program's own come first.
 _EXAMPLES = {
     "": {
