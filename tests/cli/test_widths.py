@@ -79,6 +79,13 @@ def test_a_pipe_gets_whole_rows_and_whole_messages(folder, monkeypatch, capsys):
     assert max(map(len, errors)) > 80 and all(line.startswith("probecore: ") for line in errors)
 
 
+def test_no_figure_or_id_is_cut_however_narrow_the_terminal(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
+    row = [CARD, "integrated", "1,963,300,000", "vulkan:10", "580.178.04"]
+    text = table(["NAME", "KIND", "VALUE", "DEVICE", "DRIVER"], [row], ["VALUE"], ["NAME"])
+    assert text.splitlines()[1].split()[-4:] == row[1:]
+
+
 def test_a_cell_without_spaces_is_folded_at_its_joints_or_keeps_its_end(monkeypatch):
     monkeypatch.setenv("COLUMNS", "40")
     rows = [["build/release/x86_64/shaders/attention/softmax.spv", "yes"]]

@@ -131,7 +131,7 @@ def _print_table(by_device: dict[str, Plain]) -> None:
         room = room_beside(_HEADER, _rows(by_device, bar_width=0)) + len("SPEED")
         rows = _rows(by_device, min(max(room, _NARROWEST_BAR), _WIDEST_BAR))
         print()
-        print(table(_HEADER, rows, numbers=("VALUE", "SPREAD", "OF PEAK")))
+        print(table(_HEADER, rows, numbers=("VALUE", "SPREAD", "OF PEAK"), fold=["METRIC"]))
     if flags := sorted({flag for _, figure in figures for flag in figure["flags"]} & {*MEANINGS}):
         print()
         meanings = "; ".join(f"{flag}: {MEANINGS[flag]}" for flag in flags)

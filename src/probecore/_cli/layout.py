@@ -8,7 +8,7 @@ from probecore._cli.terminal import filled, printable, stated_width, styled, wid
 
 _GAP = "  "
 _CUT = ".."
-_NARROWEST_COLUMN = 4
+_NARROWEST_COLUMN, _NARROWEST_FOLD = 10, 8
 _FOLD_INDENT = "  "
 _MOST_FOLDED_LINES = 3
 _JOINTS = "/\\-_.:+"
@@ -54,7 +54,11 @@ def table(
     cells = [[printable(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(_columns, column)) for column in zip(*cells, strict=True)]
     if columns := stated_width():
-        widths = _narrowed(widths, columns - len(_GAP) * (len(header) - 1))
+        least = [
+            _NARROWEST_FOLD if title in fold else size if title in numbers else _NARROWEST_COLUMN
+            for title, size in zip(header, widths, strict=True)
+        ]
+        widths = _narrowed(widths, least, columns - len(_GAP) * (len(header) - 1))
     if fold:
         sizes = {index: widths[index] for index in map(header.index, fold)}
         cells[1:] = _with_columns_folded(cells[1:], sizes)
@@ -75,12 +79,12 @@ def room_beside(header: Sequence[str], rows: Sequence[Sequence[str]]) -> int:
     return width() - sum(widths) - len(_GAP) * (len(header) - 1)
 
 
-def _narrowed(widths: Sequence[int], room: int) -> list[int]:
-    """The widest gives way first."""
-    narrowed = [min(size, room) for size in widths]
-    while sum(narrowed) > room and max(narrowed) > _NARROWEST_COLUMN:
-        narrowed[narrowed.index(max(narrowed))] -= 1
-    return narrowed
+def _narrowed(widths: Sequence[int], least: Sequence[int], room: int) -> list[int]:
+    """The widest gives way first. Too long a line does less harm than a cut figure or id."""
+    sizes = [min(size, max(room, floor)) for size, floor in zip(widths, least, strict=True)]
+    while sum(sizes) > room and (able := [n for n, size in enumerate(sizes) if size > least[n]]):
+        sizes[max(able, key=sizes.__getitem__)] -= 1
+    return sizes
 
 
 def _with_columns_folded(rows: list[list[str]], sizes: Mapping[int, int]) -> list[list[str]]:
