@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from itertools import groupby
 
 from probecore._cli import status
+from probecore._cli.help_texts import SAVED_MACHINES
 from probecore._cli.layout import print_wrapped, table
 from probecore._cli.terminal import print_json, warn
 from probecore._fleet.census import Census, take_census
@@ -13,9 +14,11 @@ from probecore._model.words import plural, some_of
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="*", metavar="PATH", help="files, or folders of them")
     parser.add_argument(
-        "--from", dest="sources", action="append", default=[], metavar="PATH", help="as PATH"
+        "paths", nargs="*", metavar="PATH", help="what --from takes, or folders of that"
+    )
+    parser.add_argument(
+        "--from", dest="sources", action="append", default=[], metavar="PATH", help=SAVED_MACHINES
     )
     parser.add_argument(
         "--backend", action="append", metavar="NAME", help="use only this backend (repeatable)"
@@ -53,7 +56,7 @@ def run(args: Namespace) -> int:
         _print_text(census, outliers)
         if gaps:
             print()
-            print_wrapped(f"Not checked: {'; '.join(gaps)}.")
+            print_wrapped(f"Not checked: {'; '.join(gaps)}.", rest="  ")
     if census.unreadable:
         return status.BAD_INPUT
     return status.NO if args.strict and outliers else status.YES
@@ -74,7 +77,7 @@ def _print_text(census: Census, outliers: list[Outlier]) -> None:
         for item in classes
     ]
     header = ["CLASS", "BACKEND", "NAME", "DRIVER", "DEVICES", "HOSTS"]
-    print(table(header, rows, numbers=("DEVICES", "HOSTS")))
+    print(table(header, rows, numbers=("DEVICES", "HOSTS"), fold=("NAME", "DRIVER", "HOSTS")))
     # Where every card has a route, the classes have said it all.
     models = census.hardware()
     if any(item["reached_count"] != item["card_count"] for item in models):
@@ -88,7 +91,8 @@ def _print_text(census: Census, outliers: list[Outlier]) -> None:
             ]
             for item in models
         ]
-        print(f"\n{table(header, rows, numbers=header[1:], keep_ends=True)}")
+        print()
+        print(table(header, rows, numbers=header[1:], fold=("HARDWARE", "HOSTS")))
     print("\nOdd ones out:" if outliers else "\nNo odd ones out.")
     for hosts, found in groupby(outliers, lambda outlier: outlier.hosts):
         print_wrapped(f"{some_of(hosts, 8)}:", first="  ", rest="  ")

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
+from probecore._cli.help_texts import SAVED_MACHINES
 from probecore._cli.layout import wrapped
 from probecore._cli.terminal import warn
 from probecore._model.deadline import DEFAULT_TIMEOUT
@@ -36,7 +37,7 @@ def add_machine_options(parser: ArgumentParser) -> None:
         dest="sources",
         action="append",
         metavar="PATH",
-        help="another machine: a snapshot, or a file or folder that a plugin reads",
+        help=SAVED_MACHINES,
     )
 
 

@@ -56,15 +56,15 @@ def scan_binary(source: Source) -> list[Kernel]:
         else:
             return scan_library(source, stream)
     if not (kernels or source.container):
-        raise InputError(
-            f"bytes 0 to {source.size}: no CUDA code to check: this {kind} has no kernel"
-        )
+        raise InputError(f"no CUDA code to check: this {kind} has no kernel")
     return kernels
 
 
 def _require_modest(offset: int, size: int) -> None:
     if size > LARGEST_CUBIN:
-        raise InputError(f"byte {offset}: larger than the limit of {LARGEST_CUBIN >> 20} MiB")
+        raise InputError(
+            f"a cubin is over the limit of {LARGEST_CUBIN >> 20} MiB (at byte {offset})"
+        )
 
 
 def _scan_cubin(data: bytes) -> list[Kernel]:
@@ -82,7 +82,7 @@ def _with(kernel: Kernel, features: set[str]) -> Kernel:
 def _scan_fatbin(stream: IO[bytes], size: int) -> list[Kernel]:
     first = list(islice(fatbins(stream, size, [Span("", 0, size)], bare=True), 2))
     if not first:
-        raise InputError("byte 4: the fatbin's header is truncated, or of an unknown version")
+        raise InputError("the fatbin's header is truncated, or of an unknown version")
     if len(first) == 1 and len(first[0].entries) <= MOST_IMAGES:
         kernels, unread = _fatbin_kernels(stream, first[0])
         if kernels or not unread:
@@ -149,4 +149,4 @@ def _image_kernels(data: bytes, entry: Entry) -> list[Kernel]:
             return ptx_kernels(data.rstrip(b"\0").decode(errors="replace"))
         return cubin_kernels(data)
     except InputError as error:
-        raise InputError(f"the image at byte {entry.offset}: {error}") from None
+        raise InputError(f"{error}, in the image at byte {entry.offset}") from None
