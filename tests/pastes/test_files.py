@@ -93,9 +93,10 @@ def test_a_bug_report_is_one_machine_and_can_be_answered(tmp_path):
 
 
 def test_a_clipped_list_of_cards_gives_unknown_and_a_warning():
-    result = cli("check", "sm_120", "--from", "-", input=TABLE.partition("\n\n")[0])
-    assert result.returncode == 3
-    assert "may lack some" in " ".join(result.stderr.split())
+    for command in ("check", "pick"):
+        result = cli(command, "sm_120", "--from", "-", input=TABLE.partition("\n\n")[0])
+        assert result.returncode == 3
+        assert "standard input: nothing in the text shows where" in result.stderr
 
 
 def test_a_snapshot_is_found_however_it_was_passed_on(tmp_path):

@@ -59,6 +59,9 @@ def test_the_real_lscpu_on_a_captured_tree_gives_what_the_tree_gives(name, tmp_p
     root = unpack_reference(f"cpu/{name}", tmp_path)
     ((tree, _),) = read_dump(Dump(root)).devices
     right = stated(tree)
+    cpus = root / "sys/devices/system/cpu"
+    if not (cpus / "possible").exists():
+        pytest.skip("lscpu needs a file that this tree lacks")
     text = run([need_program("lscpu"), "--sysroot", root], {"LC_ALL": "C"}).stdout
     # It takes the first line from the running kernel.
     machine = right["architecture"].replace("arm", "armv7l")

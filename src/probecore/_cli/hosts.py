@@ -3,12 +3,17 @@
 from argparse import Namespace
 
 from probecore._check.host_memory import with_host_limit
-from probecore._cli.machine import read_inventory, refuse_verify, saved_sources, warn_of_problems
+from probecore._cli.machine import (
+    read_inventory,
+    refuse_verify,
+    saved_sources,
+    warn_of_problems,
+    warn_of_text,
+)
 from probecore._cli.terminal import warn
 from probecore._discovery.plugins import installed
 from probecore._model.errors import InputError
 from probecore._model.inventory import Inventory
-from probecore._model.problems import limits_of_its_text
 from probecore._probe.api import take_inventory
 from probecore._saved.loading import read_inventories, with_backends
 from probecore._saved.paths import host_label
@@ -29,13 +34,13 @@ def read_hosts(args: Namespace) -> tuple[list[tuple[str, Inventory]], bool]:
             # The CPU states the limit, and --backend may be about to leave the CPU out.
             inventory = with_host_limit(result) if args.backend else result
             hosts[host_label(result.host.name, path, hosts)] = warn_of_problems(inventory)
-            for problem in limits_of_its_text(inventory):
-                warn(f"{path}: {problem.message}. {problem.fix}")
     for error in errors if hosts else errors[:-1]:
         warn(str(error))
     if not hosts:
         raise errors[-1]
     narrowed = with_backends(args.backend, *hosts.values())
+    for inventory in narrowed:
+        warn_of_text(inventory)
     return list(zip(hosts, narrowed, strict=True)), bool(errors)
 
 

@@ -45,7 +45,10 @@ def run(args: Namespace) -> int:
     refuse_two_formats(args)
     options = Options(args.refresh or args.strict, args.timeout, args.verify)
     collected = None if saved_sources(args) else collect(args.backend, options)
-    inventory = warn_of_problems(collected.inventory) if collected else read_inventory(args)
+    if collected:
+        inventory = warn_of_problems(collected.inventory)
+    else:
+        inventory = read_inventory(args, shows_backends=True)
     if args.format:
         from probecore._cli.label_file import label_file
 

@@ -8,7 +8,7 @@ from probecore._cli.terminal import warn
 from probecore._model.deadline import DEFAULT_TIMEOUT
 from probecore._model.errors import InputError
 from probecore._model.inventory import Backend, Inventory
-from probecore._model.problems import lack_of_means
+from probecore._model.problems import lack_of_means, limits_of_its_text
 from probecore._probe.api import take_inventory
 from probecore._storage.folders import saved_machine_path
 
@@ -52,7 +52,14 @@ def warn_of_problems(inventory: Inventory) -> Inventory:
     return inventory
 
 
-def read_inventory(args: Namespace) -> Inventory:
+def warn_of_text(inventory: Inventory) -> None:
+    """An answer from a pasted text says what the text lacks."""
+    for problem in limits_of_its_text(inventory):
+        warn(f"{inventory.source}: {problem.message}. {problem.fix}")
+
+
+def read_inventory(args: Namespace, shows_backends: bool = False) -> Inventory:
+    """A command that `shows_backends` prints their problems itself."""
     if not (sources := saved_sources(args)):
         found = take_inventory(args.backend, args.refresh, args.timeout, args.verify, isolate=True)
         # The fault is in this process, so `probecore list` in another might not show it.
@@ -64,7 +71,10 @@ def read_inventory(args: Namespace) -> Inventory:
     refuse_verify(args)
     if len(sources) > 1:
         raise InputError("this command takes one machine, but --from is given more than once")
-    return warn_of_problems(with_backends(args.backend, load(sources[0]))[0])
+    (saved,) = with_backends(args.backend, load(sources[0]))
+    if not shows_backends:
+        warn_of_text(saved)
+    return warn_of_problems(saved)
 
 
 def refuse_verify(args: Namespace) -> None:

@@ -105,11 +105,11 @@ class _Reading(Generic[T, R]):
         not_json: InputError | None,
         piece: "File | None",
     ) -> None:
-        opener = self._opener
-        from probecore._saved.foreign import File
+        with fork_gate:
+            from probecore._saved.foreign import File
 
         if data is not None and (path == "-" or not os.path.isfile(path)):
-            path = opener.copy_of(data)  # a pipe cannot be read again
+            path = self._opener.copy_of(data)  # a pipe cannot be read again
         self._set_aside.append((piece or File(name, path))._replace(not_json=not_json))
 
     @cached_property

@@ -110,7 +110,8 @@ def _selects_nothing(cards: list[str], present: int | None) -> bool | None:
 
 
 def _report_mask(present: int | None, is_certain: bool) -> None:
-    hidden = f"all of the {present} on this machine" if present else "any that there are"
+    count = "the only one" if present == 1 else f"all {present}"
+    hidden = f"{count} on this machine" if present else "any that there are"
     report_problem(
         "masked",
         f"{MASK}={os.environ[MASK]!r} selects no GPU, and so hides {hidden}",

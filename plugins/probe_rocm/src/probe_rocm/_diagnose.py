@@ -34,9 +34,10 @@ def report_no_hip() -> None:
 def report_masked(present: int) -> None:
     if names := _masks.masks_in_force():
         settings = " with ".join(f"{name}={os.environ[name]!r}" for name in names)
+        hidden = "the only one" if present == 1 else f"all {present}"
         report_problem(
             "masked",
-            f"{settings} selects no GPU, and so hides all of the {present} on this machine",
+            f"{settings} selects no GPU, and so hides {hidden} on this machine",
             f"Unset {' and '.join(names)}, or list GPUs by index. "
             "A UUID that partitions share may select none.",
         )
