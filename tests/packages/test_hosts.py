@@ -120,6 +120,16 @@ def test_binaries_decide_where_the_tag_says_too_little(tmp_path):
 
 
 @pytest.mark.linux
+def test_an_elf_library_may_be_for_android(tmp_path):
+    (folder := tmp_path / "wheels").mkdir()
+    wheel(folder, "arm", {"p/libk.so": library("libk.so", **ARM)}, "py3-none-any")
+    phone = snapshot(tmp_path, "phone", os="android", architecture="aarch64", libc=None)
+    (record,) = verdicts(folder, phone).values()
+    assert record["answer"] == "yes"
+    assert "which system this ELF file is for" in record["not_checked"]
+
+
+@pytest.mark.linux
 def test_a_declared_isa_level_is_refused_where_the_real_loader_refuses_it(tmp_path):
     (tmp_path / "k.c").write_text("int main(void) { return 0; }")
     for level in (2, 3):

@@ -287,13 +287,17 @@ def test_a_zipapp(tmp_path, cache, with_core):
         found = probecore.probe("acme", timeout=60)
         rows = [device.profile.details["signature"]["family"] or "own" for device in found]
         kernels = len(probecore.scan(sys.argv[1]))
-        print(json.dumps([".pyz" in probecore.__file__, found.backends[0].problems, rows, kernels]))
+        best = probecore.pick(["cu126"], probecore.load(sys.argv[2])).best
+        answers = [found.backends[0].problems, rows, kernels, best]
+        print(json.dumps([".pyz" in probecore.__file__, *answers]))
         """)
     )
     zipapp.create_archive(app, tmp_path / "app.pyz")
     shutil.rmtree(app)
-    result = run([sys.executable, tmp_path / "app.pyz", ROOT / "tests/kernels/spirv/matmul.spv"])
-    assert json.loads(result.stdout) == [with_core, [], ["own", "Hopper"], 1], result.stderr
+    files = [ROOT / "tests/kernels/spirv/matmul.spv", ROOT / "tests/data/h100/texts/live.json"]
+    result = run([sys.executable, tmp_path / "app.pyz", *files])
+    assert result.returncode == 0, result.stderr
+    assert json.loads(result.stdout) == [with_core, [], ["own", "Hopper"], 1, "cu126"]
 
 
 def test_the_callers_search_path_is_left_alone(tmp_path, cache):

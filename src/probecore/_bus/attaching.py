@@ -12,6 +12,7 @@ from probecore._hardware.links import computing_cards, links_between
 from probecore._hardware.routes import card_of
 from probecore._hardware.slices import first_function, is_slice
 from probecore._hardware.vendor_data import DRIVER_VENDOR_IDS, VENDOR_ID_ALIASES
+from probecore._model.descriptor import HOST_KINDS
 from probecore._model.details import is_null_device
 from probecore._model.inventory import Device, Hardware, Inventory, route_preference
 
@@ -89,7 +90,7 @@ def unplaced_routes(inventory: Inventory) -> list[Routes]:
 
 
 def untried_cards(inventory: Inventory) -> list[Hardware]:
-    """Those that a backend which was not asked may reach, as in a captured tree."""
+    """Cards with neither a route nor a reason, as in a tree where no backend was asked."""
     cards = computing_cards(inventory.hardware)
     if not (untried := [card for card in cards if not (card.devices or card.problems)]):
         return []
@@ -100,13 +101,13 @@ def untried_cards(inventory: Inventory) -> list[Hardware]:
 def _groups(inventory: Inventory) -> list[Routes]:
     groups: dict[str, Routes] = {}
     for route in sorted(inventory, key=route_preference):
-        if route.kind not in ("cpu", "software") and not is_null_device(route.profile):
+        if route.kind not in HOST_KINDS and not is_null_device(route.profile):
             groups.setdefault(card_of(route), []).append(route)
     return list(groups.values())
 
 
 def _addresses(groups: Sequence[Routes], rows: Iterable[Hardware]) -> list[str | None]:
-    """Of each group's card. One that a driver gives to several whole cards says nothing."""
+    """The PCI address of each group's card, unless a driver gives it to several whole cards."""
     on_the_bus = {row.pci_address for row in rows}
     claims = Counter(
         _claim(route)

@@ -23,7 +23,7 @@ from probecore._storage.folders import signature_file
 def with_live_hardware(
     inventory: Inventory, reports: Sequence[Report], are_all: bool, watch: Watch
 ) -> Inventory:
-    """Unless `reports` `are_all` that are installed, one that was left out might reach any card."""
+    """Cards get a reason only if `are_all`: a backend that was not asked might reach any."""
     advice = [report.advice for report in reports if report.advice]
     if (survey := _survey(advice, watch)) is None:
         return inventory

@@ -32,7 +32,7 @@ def named(rows: Iterable[Hardware]) -> list[Hardware]:
     rows = list(rows)
     models = {(row.vendor_id, row.device_id) for row in rows if row.pci_address}
     known = {(vendor, device) for vendor, device in models if vendor and device}
-    names = pci_names(known) if known else {}
+    names = pci_names(known)
 
     def describe(row: Hardware) -> Hardware:
         vendor, device = row.vendor_id or 0, row.device_id or 0

@@ -73,7 +73,7 @@ def _link(device: windows_devices.WindowsDevice) -> PcieLink | None:
 
 
 def _driver_problems(device: windows_devices.WindowsDevice) -> tuple[Problem, ...]:
-    """Where the fallback driver fails on a card, its code would hide the real cause."""
+    """A missing driver comes first, since the code would then be the fallback driver's."""
     if device.service is None and device.problem not in windows_devices.SWITCHED_OFF:
         cause, fix = "it has no driver of its own", "Install its maker's driver."
     elif device.problem:

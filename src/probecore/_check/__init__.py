@@ -1,1 +1,1 @@
-"""What kernels need, and whether devices have it. No driver is needed."""
+"""What kernels need, and whether devices have it. Only `--verify` asks a driver."""

@@ -28,7 +28,7 @@ class Refusal(NamedTuple):
     error: InputError
 
 
-class Outcome(NamedTuple):
+class Found(NamedTuple):
     kernels: list[Kernel]
     refusals: list[Refusal]
 
@@ -51,14 +51,14 @@ class Offering:
         self._hooks = hooks
         self._constants = constants
 
-    def read(self, source: Source, finished: Set[Format] = frozenset()) -> Outcome:
+    def read(self, source: Source, finished: Set[Format] = frozenset()) -> Found:
         """`finished` are the formats that have read the whole of what `source` lies in."""
-        kind, outcome = kind_of(source), Outcome([], [])
+        kind, outcome = kind_of(source), Found([], [])
         readers = self._offer(source, self._formats, finished, outcome)
         if kind or not outcome.kernels:
             readers |= self._offer(source, self._hooks(), finished, outcome)
         if kind is None:  # if one format read it, those that refused it had only guessed wrong
-            return Outcome(outcome.kernels, []) if outcome.kernels else outcome
+            return Found(outcome.kernels, []) if outcome.kernels else outcome
         stands_alone = source.container in (None, "folder")
         try:
             if kind == "elf" and stands_alone:
@@ -72,7 +72,7 @@ class Offering:
         return outcome
 
     def _offer(
-        self, source: Source, formats: Sequence[Format], finished: Set[Format], outcome: Outcome
+        self, source: Source, formats: Sequence[Format], finished: Set[Format], outcome: Found
     ) -> set[Format]:
         """Returns those that found code."""
         readers = set()
@@ -92,7 +92,7 @@ class Offering:
         return readers
 
     def _read_members(
-        self, source: Source, kind: str, finished: Set[Format], outcome: Outcome
+        self, source: Source, kind: str, finished: Set[Format], outcome: Found
     ) -> None:
         formats = (item for item in (*self._formats, *self._hooks()) if item not in finished)
         if not any(kind in format.containers for format in formats):
@@ -104,7 +104,7 @@ class Offering:
             outcome.kernels.extend(kernels)
             outcome.refusals.extend(refusals)
 
-    def _read_file(self, member: Source, finished: Set[Format] = frozenset()) -> Outcome:
+    def _read_file(self, member: Source, finished: Set[Format] = frozenset()) -> Found:
         try:
             with seekable(member) as whole:
                 self._visit(whole)
@@ -112,8 +112,8 @@ class Offering:
                 if not kernels and is_ruined_library(whole):
                     raise DamagedContainer(RUINED)
         except DamagedContainer as error:
-            return Outcome([], [Refusal(None, member.name, error)])
-        return Outcome(
+            return Found([], [Refusal(None, member.name, error)])
+        return Found(
             [in_member(kernel, member.name) for kernel in kernels],
             [refusal._replace(member=member.name) for refusal in refusals],
         )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from probecore._check.answers import Surveys, answer_for_file
 from probecore._check.coverage import Coverage, Outcome, all_of, coverage_of, together
 from probecore._check.survey import Result
+from probecore._model.descriptor import HOST_KINDS
 from probecore._model.requirements import Kernel
 
 
@@ -94,7 +95,7 @@ def _of_one_kernel(results: Sequence[Result], every_device: bool) -> Outcome:
 
 
 def _distance(result: Result) -> tuple[int, int, bool]:
-    is_the_cpu = result.device is not None and result.device.kind in ("cpu", "software")
+    is_the_cpu = result.device is not None and result.device.kind in HOST_KINDS
     return len(result.verdict.missing), len(result.verdict.unknown), is_the_cpu
 
 

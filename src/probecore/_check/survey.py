@@ -3,8 +3,8 @@
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
-from probecore._check.absent import faults_in_words, of_an_absent_device
-from probecore._check.candidates import chips_for, of_chip, takers, takes_language
+from probecore._check.absent import of_an_absent_device
+from probecore._check.candidates import chips_for, of_chip, takers
 from probecore._check.cards import stand_ins
 from probecore._check.check import Checker, Rule, plan_for
 from probecore._check.findings import Ledger
@@ -16,8 +16,6 @@ from probecore._model.inventory import Device, Inventory
 from probecore._model.problems import may_hide_a_device
 from probecore._model.requirements import Kernel
 from probecore._model.verdict import Verdict
-
-__all__ = ["Result", "faults_in_words", "require_devices", "survey", "survey_all", "takes_language"]
 
 
 class Result(NamedTuple):

@@ -1,8 +1,9 @@
 """Having each class of device load each kernel that may run on it."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
+from probecore._check.answers import Surveys
 from probecore._check.holders import holders_of
 from probecore._check.loader import Loader
 from probecore._check.loads import Load, with_load
@@ -16,7 +17,6 @@ from probecore._model.inventory import Device
 from probecore._model.requirements import Kernel
 from probecore._workers.asking import Supervisor
 
-Surveys = Mapping[Kernel, Sequence[Result]]
 Loads = dict[tuple[Kernel, str], Load]  # by kernel and class id
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from probecore._hardware.slices import first_function, is_fraction_of, is_slice, marks_of_parent
+from probecore._model.descriptor import HOST_KINDS
 from probecore._model.details import is_null_device
 from probecore._model.inventory import Device, Hardware, Inventory, route_preference
 
@@ -21,7 +22,7 @@ class Board(NamedTuple):
 
 
 def is_on_a_card(route: Device) -> bool:
-    return route.kind not in ("cpu", "software") and not is_null_device(route.profile)
+    return route.kind not in HOST_KINDS and not is_null_device(route.profile)
 
 
 def boards_of(inventory: Inventory) -> list[Board]:

@@ -21,7 +21,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     if saved_sources(args):
-        report = saved_report(read_inventory(args, shows_backends=True))
+        report = saved_report(read_inventory(args))
     else:
         report = live_report(args.backend, args.timeout, args.verify)
     if args.json:

@@ -45,10 +45,7 @@ def run(args: Namespace) -> int:
     refuse_two_formats(args)
     options = Options(args.refresh or args.strict, args.timeout, args.verify)
     collected = None if saved_sources(args) else collect(args.backend, options)
-    if collected:
-        inventory = warn_of_problems(collected.inventory)
-    else:
-        inventory = read_inventory(args, shows_backends=True)
+    inventory = warn_of_problems(collected.inventory) if collected else read_inventory(args)
     if args.format:
         from probecore._cli.label_file import label_file
 

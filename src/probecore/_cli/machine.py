@@ -52,14 +52,14 @@ def warn_of_problems(inventory: Inventory) -> Inventory:
     return inventory
 
 
-def warn_of_text(inventory: Inventory) -> None:
-    """An answer from a pasted text says what the text lacks."""
+def warn_of_text(inventory: Inventory) -> Inventory:
+    """What a pasted text lacks, for commands that do not print the backends' problems."""
     for problem in limits_of_its_text(inventory):
         warn(f"{inventory.source}: {problem.message}. {problem.fix}")
+    return inventory
 
 
-def read_inventory(args: Namespace, shows_backends: bool = False) -> Inventory:
-    """A command that `shows_backends` prints their problems itself."""
+def read_inventory(args: Namespace) -> Inventory:
     if not (sources := saved_sources(args)):
         found = take_inventory(args.backend, args.refresh, args.timeout, args.verify, isolate=True)
         # The fault is in this process, so `probecore list` in another might not show it.
@@ -71,10 +71,7 @@ def read_inventory(args: Namespace, shows_backends: bool = False) -> Inventory:
     refuse_verify(args)
     if len(sources) > 1:
         raise InputError("this command takes one machine, but --from is given more than once")
-    (saved,) = with_backends(args.backend, load(sources[0]))
-    if not shows_backends:
-        warn_of_text(saved)
-    return warn_of_problems(saved)
+    return warn_of_problems(with_backends(args.backend, load(sources[0]))[0])
 
 
 def refuse_verify(args: Namespace) -> None:

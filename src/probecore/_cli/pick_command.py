@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from contextlib import redirect_stdout
 
 from probecore._cli import status
-from probecore._cli.machine import add_machine_options, read_inventory, saved_sources
+from probecore._cli.machine import add_machine_options, read_inventory, saved_sources, warn_of_text
 from probecore._cli.terminal import print_json, printable, remark, warn
 from probecore._model.base import to_plain
 from probecore._model.picking import Pick
@@ -31,7 +31,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    inventory = read_inventory(args)
+    inventory = warn_of_text(read_inventory(args))
     setting = setting_of(next(iter(saved_sources(args)), None))
     setting = setting._replace(devices=args.device, backends=args.backend or ())
     with redirect_stdout(sys.stderr):  # what a plugin's format prints would pass for the answer

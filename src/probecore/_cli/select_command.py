@@ -3,15 +3,16 @@
 from argparse import ArgumentParser, Namespace
 from functools import cache, partial
 
-from probecore._check.absent import was_not_asked
+from probecore._check.absent import faults_in_words, was_not_asked
 from probecore._check.subjects import target_kernel
-from probecore._check.survey import faults_in_words, survey_all
+from probecore._check.survey import survey_all
 from probecore._cli import status
 from probecore._cli.kernels import add_set_option, read_kernels
-from probecore._cli.machine import add_machine_options, read_inventory
+from probecore._cli.machine import add_machine_options, read_inventory, warn_of_text
 from probecore._cli.terminal import print_json, printable, warn
 from probecore._cli.unreached import warn_of_untried_cards
 from probecore._model import details
+from probecore._model.descriptor import HOST_KINDS
 from probecore._model.inventory import Inventory
 from probecore._model.problems import may_hide_a_device
 from probecore._model.ranking import Choice, Ranking
@@ -72,7 +73,7 @@ def run(args: Namespace) -> int:
 
     def listing() -> Inventory:
         """The one that the kernels' names took, and after that a new one."""
-        inventory = machine()
+        inventory = warn_of_text(machine())
         machine.cache_clear()
         return inventory
 
@@ -109,7 +110,7 @@ def run(args: Namespace) -> int:
     if faulty:
         warn(f"{faults_in_words(faulty)}, and may hide a better device; see `probecore list`")
     has_untried_cards = not args.backend and warn_of_untried_cards(inventory)
-    if not ranking.best or ranking.best.kind in ("cpu", "software"):
+    if not ranking.best or ranking.best.kind in HOST_KINDS:
         _warn_of_masks(inventory)
     if not ranking:
         warn("no device fits")

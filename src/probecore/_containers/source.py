@@ -28,7 +28,7 @@ class Source:
 
     `name` is the file's path or the member's name, and is empty for bytes. `size` is in bytes.
     `container` is what it lies in: `folder`, `zip` (a conda package too), `ar`, `elf` or `pe` (as a
-    section), or None if the user named it.
+    section), or None if the user named it. probecore makes these: the constructor is not public.
     """
 
     def __init__(

@@ -14,7 +14,7 @@ from probecore._dispatch.dtypes import dtype_name, tolerance_of
 from probecore._dispatch.sizes import LARGEST_RATIO, Size, SizeIndex, as_size
 from probecore._forks import fork_gate
 from probecore._model.errors import InputError
-from probecore._model.inventory import Inventory
+from probecore._model.inventory import Inventory, require_inventory
 from probecore._model.ranking import DispatchResult
 from probecore._probe.api import probe
 from probecore._storage.folders import data_folder
@@ -38,8 +38,7 @@ class DispatchTable:
         folder: str | os.PathLike[str] | None = None,
         within: float = 4,
     ) -> None:
-        if not (inventory is None or isinstance(inventory, Inventory)):
-            raise InputError(f"expected an inventory, not {type(inventory).__name__}")
+        require_inventory(inventory)
         if not (isinstance(within, (int, float)) and 1 <= within <= LARGEST_RATIO):
             raise InputError(f"within is a factor from 1 to {LARGEST_RATIO}, not {within!r}")
         self._inventory = probe() if inventory is None else inventory

@@ -11,7 +11,7 @@ from probecore._fleet.readings import Readings
 from probecore._hardware.labels import label_of
 from probecore._hardware.vendor_data import TOLD_APART_BY_UNITS
 from probecore._model import details
-from probecore._model.descriptor import EquivalenceKey
+from probecore._model.descriptor import HOST_KINDS, EquivalenceKey
 from probecore._model.errors import InputError
 from probecore._model.inventory import Backend, Link, PcieLink, Problem
 
@@ -34,7 +34,7 @@ class Part(msgspec.Struct, frozen=True, gc=False, cache_hash=True):
 
     @property
     def is_a_card(self) -> bool:
-        return self.kind not in ("cpu", "software")
+        return self.kind not in HOST_KINDS
 
 
 class Route(msgspec.Struct, frozen=True, gc=False):
@@ -202,7 +202,7 @@ class ConfigurationReader:
 
 def _model(device: _Device, key: EquivalenceKey, is_slice: bool) -> tuple[object, ...]:
     """A class, less its driver, and less what a job's CPU limits or a fault put in its name."""
-    if device.kind in ("cpu", "software"):
+    if device.kind in HOST_KINDS:
         return device.kind, device.hardware_sku if device.kind == "cpu" else key.vendor_id, ""
     # Other makers' cards have their units in the key only beside a card of another size.
     kept = r"\1\g<units>" if key.vendor_id in TOLD_APART_BY_UNITS else ""

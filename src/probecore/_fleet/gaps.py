@@ -92,7 +92,7 @@ def _steadiness(series: Sequence[_Series]) -> tuple[set[str], list[tuple[str, se
 def _unmeasured_cards(
     configuration: Configuration, series: Sequence[_Series], steady: set[str], by_card: set[str]
 ) -> Iterator[tuple[str, set[str]]]:
-    """Each with its hosts, where no phrase for the whole host covers it."""
+    """Each card without figures and its hosts, less those that a wider phrase covers."""
     routes = [route for route in configuration.routes if route.part.is_a_card]
     sizes = Counter(route.part.class_id for route in routes)
     hosts = steady & by_card if max(sizes.values(), default=0) > 1 else steady

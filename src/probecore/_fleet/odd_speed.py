@@ -128,7 +128,7 @@ def _not_compared(outdated: _Outdated) -> Iterator[Finding]:
 
 
 def _count_measurers(peers: list[_Series]) -> int:
-    """No further than is enough."""
+    """How many independent measurements there are. The count stops once there are enough."""
     found: set[object] = set()
     for measurer in chain.from_iterable(it.table.origins or it.table.hosts for it in peers):
         found.add(measurer)

@@ -87,7 +87,7 @@ class Tally(Generic[K]):
         return self.is_odd(value) or (self.has_a_norm and is_few)
 
     def is_poorer(self, value: K) -> bool:
-        """Than what many like hosts have, however many have this."""
+        """Whether `value` ranks below one that is common among like hosts."""
         return self.has_a_norm and bool(self._rank(value) < self._best)
 
     def only_host_with(self, value: K) -> str | None:
@@ -116,7 +116,10 @@ def intended_counts(tally: Tally[int]) -> dict[int, int]:
 
 
 def _lacks_one(count: int, tally: Tally[int]) -> bool:
-    """Even if most hosts have this count. Seven beside eight is a loss, but three may be meant."""
+    """Whether hosts with `count` cards have lost one, even if most hosts have that count.
+
+    Seven beside eight is a loss, but three may be meant.
+    """
     hosts, whole = tally.hosts[count], tally.hosts[count + 1]
     if count < 3 or count % 2 == 0 or not whole:
         return False

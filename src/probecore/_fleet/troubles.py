@@ -94,7 +94,7 @@ def stale_snapshots(configurations: Sequence[Configuration]) -> Iterator[Finding
 
 
 def _start_of_a_newer_round(dated: Sequence[tuple[float, str, str]]) -> float | None:
-    """Of a quarter to a half of the snapshots, taken together and long after the rest."""
+    """When a quarter to a half of the snapshots were taken, if that was long after the rest."""
     count, newest = len(dated), dated[-1][0]
     for index in range(count // 2 + 1, min(3 * count // 4 + 1, count - 1)):
         start = dated[index][0]

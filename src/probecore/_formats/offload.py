@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from typing import IO, NamedTuple
 
 from probecore._containers import ar, coff, elf, elf_dynamic
-from probecore._containers.forward import ForwardReader
 from probecore._containers.linkage import linkage_of
 from probecore._containers.members import data_spans, kind_of
 from probecore._containers.source import DamagedContainer, Source
 from probecore._containers.spans import Span, read_at, source_of_span
+from probecore._formats.search import find
 
 BUNDLE_SECTION = "__CLANG_OFFLOAD_BUNDLE__"  # then the kind, the triple and the processor
 
@@ -90,13 +90,10 @@ def packaged_images(binary: Binary, stream: IO[bytes]) -> Iterator[tuple[str, st
     """The triple and processor of each image that OpenMP or Clang's new driver has packaged."""
     if not any(section.name in _ENTRY_TABLES for section in binary.sections):
         return
-    with source_of_span(stream, binary.span, "ar").open() as window:
-        reader, position, starts = ForwardReader(window, binary.span.size, seeks=True), 0, []
-        while (start := reader.find(_IMAGE_MAGIC, position)) is not None:
-            starts.append(start)
-            position = start + _LONGEST_DESCRIPTION // 16  # no image is smaller
-    for start in starts:
-        strings = _strings(read_at(stream, binary.span.offset + start, _LONGEST_DESCRIPTION))
+    position, end = binary.span.offset, binary.span.offset + binary.span.size
+    while (start := find(stream, _IMAGE_MAGIC, position, end)) is not None:
+        position = start + _LONGEST_DESCRIPTION // 16  # no image is smaller
+        strings = _strings(read_at(stream, start, _LONGEST_DESCRIPTION))
         if "triple" in strings:
             yield strings["triple"], strings.get("arch", "")
 

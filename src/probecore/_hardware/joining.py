@@ -8,6 +8,7 @@ import msgspec
 from probecore._hardware.slices import is_fraction_of, is_slice
 from probecore._hardware.vendor_data import DRIVER_VENDOR_IDS, NAME_DECORATION
 from probecore._model import details
+from probecore._model.descriptor import HOST_KINDS
 from probecore._model.inventory import DeviceRecord, route_preference
 
 Card = list[DeviceRecord]
@@ -67,6 +68,12 @@ def _without_faulty_address(route: DeviceRecord, routes: Sequence[DeviceRecord])
     return msgspec.structs.replace(route, location=msgspec.structs.replace(place, pci_address=None))
 
 
+def may_repeat(route: DeviceRecord) -> bool:
+    """Whether a second route of its driver, with its location, may be the same card."""
+    place = route.location
+    return bool(details.MAY_REPEAT.of(route) or (place.uuid and (place.luid or place.pci_address)))
+
+
 def _repeats_another(route: DeviceRecord, routes: Sequence[DeviceRecord]) -> bool:
     """Some translation layers list a card twice, and others give two GPUs one UUID.
 
@@ -74,8 +81,7 @@ def _repeats_another(route: DeviceRecord, routes: Sequence[DeviceRecord]) -> boo
     that is known to repeat itself, we cannot tell whether this is a second card.
     """
     place = route.location
-    addressed = place.uuid and (place.luid or place.pci_address)
-    if not (addressed or details.MAY_REPEAT.of(route)):
+    if not may_repeat(route):
         return False
     twins = (
         other
@@ -145,7 +151,7 @@ def _place_by_likeness(
 
 def _may_be(route: DeviceRecord, other: DeviceRecord) -> bool:
     """With no product id and another name, a GPU may still be any card of its vendor."""
-    hardware = {route.kind, other.kind}.isdisjoint(("cpu", "software"))
+    hardware = {route.kind, other.kind}.isdisjoint(HOST_KINDS)
     same_vendor = bool(route.vendor_id) and route.vendor_id == other.vendor_id
     any_vendor = _hides_its_vendor(route) or _hides_its_vendor(other)
     return hardware and (same_vendor or any_vendor) and not _npu_and_gpu(route, other)

@@ -7,14 +7,13 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from probecore._model.inventory import Problem
-from probecore._model.words import some_of
+from probecore._model.words import encodable_text, some_of
 
 T = TypeVar("T")
 
 _LARGEST_FILE = 1 << 16  # the kernel's attributes are one page each
 # How the kernel says that an attribute does not apply to a device.
 _DOES_NOT_APPLY = (errno.EINVAL, errno.ENODATA, errno.ENOSYS, errno.EOPNOTSUPP)
-_MOST_NAMED = 3
 
 
 class MachineFiles:
@@ -58,7 +57,7 @@ class MachineFiles:
         """What a symbolic link holds, whether or not that exists. None for anything else."""
         folder, _, name = path.rpartition("/")
         try:
-            return _as_text(os.readlink(os.path.join(self._on_disk(folder), name)))
+            return encodable_text(os.readlink(os.path.join(self._on_disk(folder), name)))
         except (OSError, ValueError):
             return None
 
@@ -67,7 +66,7 @@ class MachineFiles:
         return [
             Problem(
                 code=code,
-                message=f"{some_of(paths, _MOST_NAMED)}: {cause}",
+                message=f"{some_of(paths)}: {cause}",
                 fix=self._fix(code),
                 may_hide_devices=needed or None,
             )
@@ -98,7 +97,7 @@ class MachineFiles:
             self._note(code, f"cannot be read ({error.strerror})", path, needed)
 
     def _note(self, code: str, cause: str, path: str, needed: bool) -> None:
-        shown = _as_text(path if self._is_live else path.lstrip("/"))
+        shown = encodable_text(path if self._is_live else path.lstrip("/"))
         self._faults.setdefault((code, cause, needed), []).append(shown)
 
     def _fix(self, code: str) -> str:
@@ -107,8 +106,3 @@ class MachineFiles:
         if self._is_live:
             return "Try again. If it lasts, look for the device in the kernel's log."
         return "Capture the tree again. Until then, what it would say is unknown."
-
-
-def _as_text(name: str) -> str:
-    """A file's name need not be UTF-8."""
-    return name.encode(errors="backslashreplace").decode()

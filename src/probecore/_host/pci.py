@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable
 from functools import cached_property, partial
-from itertools import groupby
 from typing import TypeVar
 
 from probecore._host.files import MachineFiles
 from probecore._model.inventory import PcieLink
+from probecore._model.words import spell_cpus
 
 T = TypeVar("T")
 
@@ -157,13 +157,8 @@ def _cpu_list(text: str) -> str:
 def _cpus_of_mask(text: str) -> str | None:
     if not re.fullmatch(r"[0-9a-f,]+", text):
         raise ValueError(text)
-    ranges, start = [], 0
-    for bit, run in groupby(reversed(f"{int(text.replace(',', ''), 16):b}")):
-        end = start + len(list(run)) - 1
-        if bit == "1":
-            ranges.append(f"{start}-{end}" if end > start else str(start))
-        start = end + 1
-    return ",".join(ranges) or None
+    bits = reversed(f"{int(text.replace(',', ''), 16):b}")
+    return spell_cpus(cpu for cpu, bit in enumerate(bits) if bit == "1") or None
 
 
 def _generation(text: str) -> int | None:

@@ -3,6 +3,7 @@
 from probecore._hardware.routes import routes_like
 from probecore._host import memory
 from probecore._model import details
+from probecore._model.descriptor import HOST_KINDS
 from probecore._model.inventory import Device, Inventory
 from probecore._model.measuring import Budget
 
@@ -21,7 +22,7 @@ def budget_for(device: Device, machine: Inventory, free_on_card: int | None = No
         sizes.append(free_on_card)
     if any(item.shares_host_memory for item in routes):
         sizes.append(free)
-    if device.kind in ("cpu", "software"):
+    if device.kind in HOST_KINDS:
         caches = [_last_level(item) for item in machine if item.kind == "cpu"]
     else:
         caches = [item.profile.l2_cache_bytes or 0 for item in routes]

@@ -149,7 +149,7 @@ class Conditions:
 
 
 def _is_a_failure(problem: Problem) -> bool:
-    """Of the question, and not of the card."""
+    """Whether asking for the status failed, as opposed to the card being at fault."""
     return bool(implications(problem) & (Implies.MAY_PASS | Implies.PLUGIN_AT_FAULT))
 
 

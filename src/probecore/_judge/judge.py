@@ -11,7 +11,13 @@ from probecore._judge.run import Progress, Run
 from probecore._model.deadline import DEFAULT_TIMEOUT, require_timeout
 from probecore._model.details import runs_kernels
 from probecore._model.errors import InputError
-from probecore._model.inventory import Backend, Device, Inventory, route_preference
+from probecore._model.inventory import (
+    Backend,
+    Device,
+    Inventory,
+    require_inventory,
+    route_preference,
+)
 from probecore._probe.api import probe
 from probecore._storage.folders import saved_machine_path
 
@@ -38,6 +44,7 @@ def judge(
     that `progress` gets then holds only the device at hand.
     """
     require_timeout(timeout)
+    require_inventory(inventory)
     inventory = probe(timeout=timeout) if inventory is None else inventory
     named = None if devices is None else devices_named(devices, inventory)
     if saved_machine_path():

@@ -1,1 +1,1 @@
-"""Values. Nothing here imports another part of probecore."""
+"""Values. They import no other room."""

@@ -7,6 +7,8 @@ import msgspec
 from probecore._forks import fork_gate
 from probecore._model.base import Count, FrozenDict, Value, freeze
 
+HOST_KINDS = ("cpu", "software")  # devices of these kinds are the host's processor, and no card
+
 
 class Location(Value, frozen=True, kw_only=True):
     """Where a device is. Devices of different backends with one location are one card.

@@ -37,7 +37,7 @@ class Key(Generic[Holder, T]):
         return msgspec.structs.replace(holder, details=more)
 
     def may_hold(self, holder: Holder) -> bool:
-        """For a flag that is left out where it does not apply, and None where it is unknown."""
+        """False only if the flag is absent or False. None means unknown, so it may hold."""
         return holder.details.get(self.name, False) is not False
 
     def strictly_of(self, holder: Holder) -> T | None:

@@ -132,6 +132,9 @@ class Hardware(Value, frozen=True, kw_only=True):
     devices: tuple[str, ...] = ()
     problems: tuple[Problem, ...] = ()
 
+    def __post_init__(self) -> None:
+        self._coerce(tuple, "targets", "upstream", "devices", "problems")
+
 
 class Link(Value, frozen=True, kw_only=True):
     """A connection between two cards that does not go over the PCI bus.
@@ -314,6 +317,12 @@ def _summary(physical_id: str, routes: Sequence[DeviceRecord]) -> PhysicalDevice
         total_memory_bytes=next(sizes, None),
         shares_host_memory=next(sharing, None),
     )
+
+
+def require_inventory(inventory: object) -> None:
+    """For an argument that may also be None."""
+    if not (inventory is None or isinstance(inventory, Inventory)):
+        raise InputError(f"expected an inventory, not {type(inventory).__name__}")
 
 
 def as_profile(device: Device | DeviceProfile) -> DeviceProfile:

@@ -30,7 +30,7 @@ def worst_healthy(metric: str, usual: float) -> float:
 
 
 def fewest_figures(metric: str) -> int:
-    """That can show one of them to be slow. Two healthy launches may be far apart."""
+    """How many figures it takes to call one slow. Launch times vary more than the others."""
     return 3 if metric == "launch_us" else 2
 
 

@@ -45,6 +45,10 @@ class Workload(Value, frozen=True, kw_only=True):
     flags: tuple[str, ...] = ()
     method: int = 1
 
+    def __post_init__(self) -> None:
+        if type(self.flags) is not tuple:  # a fleet decodes very many of these
+            self._coerce(tuple, "flags")
+
 
 class Budget(Value, frozen=True, kw_only=True):
     """The memory that `measure_device` may use, in bytes, and the cache that it must get past."""

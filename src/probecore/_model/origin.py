@@ -1,7 +1,7 @@
 """Which file each loaded inventory came from.
 
 A file may name this very host and have no date. A field would make its inventory unequal to the one
-that was written, so its `Host`, which every copy of the inventory shares, is remembered instead.
+that was written, so its `Host` is remembered instead. Shallow copies share that; pickles do not.
 """
 
 import weakref

@@ -101,5 +101,5 @@ def _freeze_names(value: Value, *fields: str) -> None:
     """Make each field a tuple of texts. One text is one name, and a `Path` is its text."""
     for field in fields:
         names = getattr(value, field)
-        names = [names] if isinstance(names, str) else names
+        names = [names] if isinstance(names, str | os.PathLike) else names
         msgspec.structs.force_setattr(value, field, tuple(map(os.fspath, names)))

@@ -4,9 +4,8 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from probecore._model.base import Value
+from probecore._model.base import Count, Value
 
-Size = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 Axis = Annotated[int, msgspec.Meta(ge=1, le=2**32 - 1)]
 DataType = Literal[
     "bool", "i8", "u8", "i16", "u16", "f16", "bf16", "i32", "u32", "f32",
@@ -27,7 +26,7 @@ class Buffer(Value, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     name: str = ""
     dtype: DataType
-    count: Size | None = None
+    count: Count | None = None
     space: Literal["storage", "workgroup"] = "storage"
 
 
@@ -41,8 +40,8 @@ class Node(Value, frozen=True, kw_only=True, forbid_unknown_fields=True):
     op: Operation
     dtype: DataType | None = None
     name: str = ""
-    group: Size = WORLD
-    root: Size = 0
+    group: Count = WORLD
+    root: Count = 0
     children: tuple["Node", ...] = ()
 
     def __post_init__(self) -> None:

@@ -1,6 +1,7 @@
 """What a kernel needs."""
 
 import math
+from collections.abc import Iterable
 from typing import Any, Self
 
 from probecore._model.base import Count, Value
@@ -42,7 +43,7 @@ class RequiredCapabilities(Value, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         self._coerce(tuple, "max_workgroup_size", "subgroup_sizes", "targets", "unresolved")
         self._coerce(tuple, "not_checked", "default_constants")
-        self._coerce(lambda groups: tuple(map(tuple, groups)), "further_targets")
+        self._coerce(_as_groups, "further_targets")
         self._coerce(frozenset, "features")
 
     @classmethod
@@ -106,3 +107,8 @@ def invocations_of(needs: RequiredCapabilities) -> int:
     """`workgroup_invocations`, or where that was left out, the product of the axes."""
     axes = [size for size in needs.max_workgroup_size if size]
     return needs.workgroup_invocations or (math.prod(axes) if axes else 0)
+
+
+def _as_groups(groups: Iterable[str | Iterable[str]]) -> tuple[tuple[str, ...], ...]:
+    """One name is a group of one, and not of its letters."""
+    return tuple((group,) if isinstance(group, str) else tuple(group) for group in groups)

@@ -19,6 +19,7 @@ class Shortfall(Value, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         self._coerce(freeze, "required", "available")
+        self._coerce(tuple, "details")
 
 
 class MissingCapability(Exception):

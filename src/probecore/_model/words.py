@@ -1,5 +1,6 @@
 """Values in words, for people."""
 
+import itertools
 from collections.abc import Iterable
 
 # Each with its seconds, and the count at which the next takes over.
@@ -64,3 +65,15 @@ def some_of(names: Iterable[str], most: int = 3) -> str:
     unique = list(dict.fromkeys(names))
     more = f" and {len(unique) - most} more" if len(unique) > most else ""
     return ", ".join(unique[:most]) + more
+
+
+def encodable_text(text: str) -> str:
+    """Paths and drivers' words need not be UTF-8, and then hold lone surrogates."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def spell_cpus(cpus: Iterable[int]) -> str:
+    """As the kernel writes them, and `taskset -c` takes them: `0-3,8`."""
+    runs = itertools.groupby(enumerate(sorted(cpus)), lambda pair: pair[1] - pair[0])
+    spans = ([cpu for _, cpu in run] for _, run in runs)
+    return ",".join(f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0]) for span in spans)

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from probecore._hardware.routes import card_of
 from probecore._host.files import MachineFiles
+from probecore._model.descriptor import HOST_KINDS
 from probecore._model.errors import InputError
-from probecore._model.inventory import Inventory
+from probecore._model.inventory import Inventory, require_inventory
 from probecore._model.picking import Candidate, Pick
 from probecore._pick.judging import Judge
 from probecore._pick.prospects import Setting
@@ -25,8 +26,7 @@ def pick(candidates: Iterable[str | os.PathLike[str]], inventory: Inventory | No
     names = _names_of(candidates)
     if inventory is None:
         return pick_among(names, probe(), setting_of(saved_machine_path()))
-    if not isinstance(inventory, Inventory):
-        raise InputError(f"expected an Inventory, not {type(inventory).__name__}")
+    require_inventory(inventory)
     return pick_among(names, inventory, Setting())
 
 
@@ -67,7 +67,7 @@ def _left_idle(best: Outcome, outcomes: dict[str, Outcome]) -> Iterator[str]:
     """The order is the user's, who may not have expected this machine's mix of cards."""
     covered = set(map(card_of, best.runs_on))
     for name, outcome in outcomes.items():
-        cards = (device for device in outcome.runs_on if device.kind not in ("cpu", "software"))
+        cards = (device for device in outcome.runs_on if device.kind not in HOST_KINDS)
         if idle := [device for device in cards if card_of(device) not in covered]:
             yield f"It leaves out {in_words(idle)}, which {name} would use."
             covered.update(map(card_of, idle))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from probecore._forks import fork_gate
 from probecore._hardware import BUILT_IN_SIGNATURES
 from probecore._model import details
-from probecore._model.descriptor import DeviceDescriptor
+from probecore._model.descriptor import HOST_KINDS, DeviceDescriptor
 from probecore._model.errors import InputError
 from probecore._model.profile import DeviceProfile, with_complete_sources
 from probecore._sdk.problems import report_problem
@@ -108,7 +108,8 @@ def _files_of_plugins() -> Sequence[str]:
 
 
 def _matches_in(path: str, device: DeviceDescriptor, fix: str) -> "list[Match]":
-    from probecore._hardware import signature_rows  # slow to import, and CPUs rarely need it
+    with fork_gate:
+        from probecore._hardware import signature_rows  # slow to import, and CPUs rarely need it
 
     try:
         return signature_rows.matching(signature_rows.read(path), device)
@@ -119,9 +120,10 @@ def _matches_in(path: str, device: DeviceDescriptor, fix: str) -> "list[Match]":
 
 def _built_in_matches(device: DeviceDescriptor) -> "list[Match]":
     """A CPU gets none: it may share its name with the GPU on its chip."""
-    if device.kind in ("cpu", "software"):
+    if device.kind in HOST_KINDS:
         return []
-    from probecore._hardware.architectures import architecture_of
+    with fork_gate:
+        from probecore._hardware.architectures import architecture_of
 
     return architecture_of(device)
 
@@ -149,12 +151,12 @@ def _for_route(row: "Row", device: DeviceDescriptor, profile: DeviceProfile) -> 
         stated = {device.subgroup_width, profile.subgroup_size, *(profile.subgroup_sizes or ())}
         if profile.supports_subgroup_ops and stated <= {width, None}:
             figures |= {"subgroup_size": width, "subgroup_sizes": (width,)}
-    if (tile := figures.get("ideal_workgroup_tile")) and not _fits(tile, profile):
+    if (tile := figures.get("ideal_workgroup_tile")) and not tile_fits(tile, profile):
         del figures["ideal_workgroup_tile"]
     return figures
 
 
-def _fits(tile: tuple[int, int, int], profile: DeviceProfile) -> bool:
+def tile_fits(tile: tuple[int, int, int], profile: DeviceProfile) -> bool:
     axes = zip(tile, profile.max_workgroup_size or tile, strict=True)
     invocations = profile.max_invocations_per_workgroup
     return all(size <= limit for size, limit in axes) and (

@@ -1,12 +1,11 @@
 """The CPUs near the chosen devices, and how many threads a child should run on them."""
 
-import itertools
 import re
 from collections.abc import Mapping, Sequence
 
 from probecore._model import details
 from probecore._model.inventory import Device, Inventory
-from probecore._model.words import some_of
+from probecore._model.words import some_of, spell_cpus
 from probecore._select.masks import Settings
 
 LOCAL_CPUS = "PROBECORE_LOCAL_CPUS"
@@ -32,7 +31,7 @@ def cpu_settings(
     variables = _thread_variables(_cores_among(local, usable, cpu), inherited)
     if not variables:
         warnings.append(f"the count of usable cores is unknown, so {THREADS} is not given")
-    return Settings(variables | ({LOCAL_CPUS: _spell(local)} if local else {}), warnings)
+    return Settings(variables | ({LOCAL_CPUS: spell_cpus(local)} if local else {}), warnings)
 
 
 def _cpus_near(device: Device, inventory: Inventory, cpu: Device) -> set[int]:
@@ -83,10 +82,3 @@ def _parse(text: str | None) -> set[int]:
             return set()
         cpus += range(int(found[1]), int(found[2] or found[1]) + 1)
     return set(cpus)
-
-
-def _spell(cpus: set[int]) -> str:
-    """As `taskset -c` takes them."""
-    runs = itertools.groupby(enumerate(sorted(cpus)), lambda pair: pair[1] - pair[0])
-    spans = ([cpu for _, cpu in run] for _, run in runs)
-    return ",".join(f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0]) for span in spans)

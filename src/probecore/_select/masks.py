@@ -7,6 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from probecore._model import details
+from probecore._model.descriptor import HOST_KINDS
 from probecore._model.details import Selector
 from probecore._model.inventory import Device, Inventory
 from probecore._model.problems import may_hide_a_device
@@ -128,5 +129,5 @@ def _hiding_all(inventory: Inventory, is_live: bool) -> Settings:
 
 def _accelerators(inventory: Inventory) -> Iterator[Device]:
     for device in inventory:
-        if device.kind not in ("cpu", "software") and details.runs_kernels(device.profile):
+        if device.kind not in HOST_KINDS and details.runs_kernels(device.profile):
             yield device

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from probecore._check.host_memory import memory_of, with_host_limit
 from probecore._discovery.plugins import installed
+from probecore._model.descriptor import HOST_KINDS
 from probecore._model.inventory import Device, Inventory, Problem
 from probecore._model.problems import Implies, doubt_of_memory, implications, is_fault
 from probecore._model.status import DeviceStatus
@@ -32,7 +33,7 @@ class Offer(NamedTuple):
 
     @property
     def is_host(self) -> bool:
-        return self.device.kind in ("cpu", "software")
+        return self.device.kind in HOST_KINDS
 
     @property
     def most_room(self) -> int | None:
@@ -97,7 +98,7 @@ def read_offers(
         room = row.free_memory_bytes if live else total or None
         if room and total:
             room = min(room, total)
-        shares = bool(card.shares_host_memory) or device.kind in ("cpu", "software")
+        shares = bool(card.shares_host_memory) or device.kind in HOST_KINDS
         return Offer(device, room, total or None, row.utilization, row.problems, shares, live)
 
     return {device.id: offer(device) for device in devices}

@@ -2,9 +2,8 @@
 
 from collections.abc import Hashable, Sequence
 
-from probecore._hardware.joining import driver_of
+from probecore._hardware.joining import driver_of, may_repeat
 from probecore._hardware.slices import first_function, is_slice
-from probecore._model import details
 from probecore._model.inventory import Device
 from probecore._select.offers import Offer
 
@@ -44,6 +43,6 @@ def _card_of(device: Device, twin: Device | None) -> Hashable:
         return first_function(place.pci_address) if place.pci_address else place.parent_uuid
     if device.physical_id:
         return device.physical_id
-    if details.MAY_REPEAT.of(device) or (place.uuid and (place.luid or place.pci_address)):
+    if may_repeat(device):
         return twin.physical_id if twin else place
     return device.id

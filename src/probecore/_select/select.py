@@ -12,7 +12,7 @@ from probecore._judge.figures import Figures, any_busy, best_of
 from probecore._judge.store import with_stored
 from probecore._model import details
 from probecore._model.deadline import DEFAULT_TIMEOUT
-from probecore._model.inventory import Device, Inventory
+from probecore._model.inventory import Device, Inventory, require_inventory
 from probecore._model.ranking import Choice, Ranking
 from probecore._model.requirements import Kernel, RequiredCapabilities
 from probecore._model.words import some_of
@@ -60,6 +60,7 @@ def select(
     on all together, and they are as few as can be. Only these three make it ask the drivers. A
     size is a number of bytes, or a text such as `20GB` or `24GiB`.
     """
+    require_inventory(inventory)
     job = job_of(flops, bytes_moved, bytes_transferred, launches, dtype)
     demand = demand_of(memory, count, split)
     files = files_of(requires, dtype)

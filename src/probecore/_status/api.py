@@ -15,5 +15,8 @@ def status(
 
     `backends` and `timeout` are as in `probe`. The answer is never cached.
     """
-    with Monitor(probe(backends, timeout=timeout), timeout) as monitor:
+    inventory = probe(backends, timeout=timeout)
+    if any(problem.code == "exhausted" for problem in inventory.problems):
+        return Status(devices=(), problems=inventory.problems)
+    with Monitor(inventory, timeout) as monitor:
         return monitor.read()

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import msgspec
 
 from probecore._hardware.routes import card_of
+from probecore._model.descriptor import HOST_KINDS
 from probecore._model.inventory import Device, Inventory, route_preference
 from probecore._model.status import DeviceStatus
 
@@ -18,7 +19,7 @@ def routes_to(devices: Iterable[Device], inventory: Inventory) -> list[list[Devi
 
 
 def is_the_host(routes: Sequence[Device]) -> bool:
-    return all(route.kind in ("cpu", "software") for route in routes)
+    return all(route.kind in HOST_KINDS for route in routes)
 
 
 def is_lost(row: DeviceStatus) -> bool:

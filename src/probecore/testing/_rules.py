@@ -1,6 +1,5 @@
 """What makes a descriptor or a profile valid. Pure; each fault says what to change."""
 
-import math
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -10,6 +9,7 @@ from probecore._model.descriptor import DeviceDescriptor
 from probecore._model.plugin import Advice
 from probecore._model.profile import FACT_FIELDS, DeviceProfile, TimingQuality
 from probecore._model.status import DeviceStatus
+from probecore._sdk.signatures import tile_fits
 from probecore._status.cards import is_lost
 
 _KINDS = ("discrete", "integrated", "virtual", "npu", "software", "cpu", "other")
@@ -116,11 +116,8 @@ def _workgroup_faults(profile: DeviceProfile) -> Iterator[str]:
     limit = profile.max_shared_memory_bytes
     if limit and profile.has_shared_memory is False:
         yield f"has_shared_memory is False, but max_shared_memory_bytes is {limit}. Correct one."
-    if tile := profile.ideal_workgroup_tile:
-        axes = zip(tile, profile.max_workgroup_size or tile, strict=True)
-        most = profile.max_invocations_per_workgroup or math.inf
-        if math.prod(tile) > most or any(size > largest for size, largest in axes):
-            yield f"ideal_workgroup_tile is {tile}, beyond the workgroup limits. Shrink it."
+    if (tile := profile.ideal_workgroup_tile) and not tile_fits(tile, profile):
+        yield f"ideal_workgroup_tile is {tile}, beyond the workgroup limits. Shrink it."
 
 
 def _timing_faults(profile: DeviceProfile) -> Iterator[str]:

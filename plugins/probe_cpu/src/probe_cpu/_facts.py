@@ -68,7 +68,7 @@ class Model:
     architecture: str | None = None
     is_byte_order_assumed: bool = False
     vendor: str | None = None
-    # These two decide the class, so a system that has lacked them must go on lacking them.
+    # These two are in the class id. A reader that leaves them out must go on doing so.
     signature: str | None = None  # hypervisors give many x86 generations one name
     arm_parts: tuple[str, ...] = ()
     # These two name the design.

@@ -37,9 +37,8 @@ def status_of(device: DeviceDescriptor) -> DeviceStatus:
         from probe_cuda._diagnose import report_library_mismatch
 
         report_library_mismatch(_nvml)
-    elif (
-        not (is_on() and _nvml.failures) and not device.shares_host_memory
-    ):  # a Tegra may have none
+    # A Tegra may have no NVML.
+    elif not (is_on() and _nvml.failures) and not device.shares_host_memory:
         cause = "is not installed" if is_on() else f"is turned off by {SWITCH}=0"
         report_problem("not_installed", f"its health is unknown: NVML {cause}", _NO_NVML_FIX)
     return _read(device, Handles())

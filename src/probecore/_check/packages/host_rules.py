@@ -47,7 +47,10 @@ class HostRules:
         self.not_checked.append("CPU instructions that it does not declare")
         if any(version.startswith("GLIBCXX_") for version in linkage.versions):
             self.not_checked.append("the version of the C++ library")
-        if found := list(self._of_machine("It is built", linkage.system, linkage.machines)):
+        system = self._system_of(linkage.system)
+        if system != linkage.system:
+            self.not_checked.append("which system this ELF file is for")
+        if found := list(self._of_machine("It is built", system, linkage.machines)):
             return [item._replace(subject=binary, keeps_from_loading=True) for item in found]
         libc = _libc_of(linkage.versions, linkage.needed)
         found = [*self._of_libc("It", libc), *self._of_isa(linkage.isa_level)]
@@ -86,7 +89,13 @@ class HostRules:
         ]
 
     def is_for_another_system(self, binary: Binary) -> bool:
-        return bool(binary.linkage and self._host.os and binary.linkage.system != self._host.os)
+        own = self._host.os
+        return bool(binary.linkage and own and self._system_of(binary.linkage.system) != own)
+
+    def _system_of(self, stated: str) -> str:
+        """Every ELF file is said to be for Linux, but Android and others load them too."""
+        own = self._host.os
+        return own if own and stated == "linux" and own not in ("windows", "macos") else stated
 
     def _of_platform(self, platform: Platform) -> Iterator[Finding]:
         subject = f"Its tag {platform.tag}"

@@ -13,6 +13,7 @@ from probecore._check.packages.wording import in_words
 from probecore._check.survey import Result
 from probecore._formats.libraries import is_for_the_cpu, is_one_of_a_set, is_optional
 from probecore._hardware.links import computing_cards
+from probecore._model.descriptor import HOST_KINDS
 from probecore._model.inventory import Inventory
 from probecore._model.requirements import Kernel
 from probecore._model.words import some_of
@@ -45,7 +46,7 @@ def verdicts_on(
 
 def _has_a_gpu(inventory: Inventory) -> bool:
     cards = (card for card in computing_cards(inventory.hardware) if card.kind == "gpu")
-    return any(cards) or any(device.kind not in ("cpu", "software") for device in inventory)
+    return any(cards) or any(device.kind not in HOST_KINDS for device in inventory)
 
 
 class _Trial:

@@ -100,7 +100,7 @@ def _driven(chip: Chip, version: str) -> Device:
 
 
 def _installed_version(chips: Sequence[Chip], files: MachineFiles | None) -> str | None:
-    """Vulkan gives it too, and Mesa's versions have fewer digits."""
+    """NVIDIA's driver, from any route or the kernel module. Mesa's numbers are too short."""
     versions = [route.driver_version or "" for chip in chips for route in chip.routes]
     if files and any(chip.has_its_kernel_driver for chip in chips):
         versions.append(files.read(_MODULE_VERSION, str.strip) or "")

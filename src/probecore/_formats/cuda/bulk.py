@@ -39,6 +39,7 @@ def _served(code: Code, codes: set[Code], modules: Iterable[Targets]) -> set[Tar
 def _is_whole(
     code: Code, served: dict[Code, set[Targets]], counts: Counter[Targets], sizes: Counter[Targets]
 ) -> bool:
+    """Whether the bulk of the library has code for this target."""
     ours = served[code]
 
     def share(leaving_out: set[Targets]) -> float:

@@ -96,7 +96,10 @@ def _library_kernel(
 
 
 def _is_on_purpose(code: Code, census: Census) -> bool:
-    """Few modules serve any one card, but cuSPARSELt has two of 350 for a card that it refuses."""
+    """Whether a target that only some modules have is meant to be supported.
+
+    Few modules serve any one card, but cuSPARSELt has two of 350 for a card that it refuses.
+    """
     if not (code.partial and code.is_cubin):
         return False
     counts = {targets: group.count for targets, group in census.groups.items()}

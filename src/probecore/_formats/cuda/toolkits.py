@@ -1,11 +1,12 @@
 """The table of CUDA toolkits: the drivers that each needs, and the cards that it compiles for."""
 
 import functools
-from pathlib import Path
+import os
 
 import msgspec
 
 from probecore._forks import fork_gate
+from probecore._storage.reading import read_packaged
 
 Version = tuple[int, int]
 
@@ -48,7 +49,8 @@ def toolkits() -> tuple[Toolkit, ...]:
     with fork_gate:
         import tomllib
 
-    table = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+    path = os.path.join(os.path.dirname(__file__), "toolkits.toml")
+    table = tomllib.loads(read_packaged(path).decode())
     return msgspec.convert(table["toolkit"], tuple[Toolkit, ...])
 
 

@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
+from probecore._formats.alignment import round_up
 from probecore._formats.spirv.definitions import Definitions
 from probecore._formats.spirv.grammar import Decoration, Op, Storage
 from probecore._formats.spirv.module import Module
-from probecore._formats.spirv.types import Trait, Type, round_up
+from probecore._formats.spirv.types import Trait, Type
 
 _KINDS = {
     Storage.WORKGROUP: "workgroup variable",

@@ -6,6 +6,7 @@ from operator import or_
 from msgspec import Struct
 from msgspec.structs import replace
 
+from probecore._formats.alignment import round_up
 from probecore._formats.spirv.grammar import Decoration, Op
 from probecore._formats.spirv.module import Instruction
 
@@ -43,10 +44,6 @@ class Type(Struct, frozen=True, gc=False):
 
 
 UNKNOWN = Type()
-
-
-def round_up(size: int, alignment: int) -> int:
-    return -(-size // alignment) * alignment
 
 
 def number(instruction: Instruction) -> Type:

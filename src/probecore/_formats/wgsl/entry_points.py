@@ -5,10 +5,11 @@ import contextlib
 import math
 from collections.abc import Iterator
 
+from probecore._formats.alignment import round_up
 from probecore._formats.wgsl import vocabulary
 from probecore._formats.wgsl.bindings import descriptor_counts, stage_features
 from probecore._formats.wgsl.evaluate import Evaluator, Spoilt
-from probecore._formats.wgsl.layout import Type, round_up
+from probecore._formats.wgsl.layout import Type
 from probecore._formats.wgsl.module_needs import (
     STAGES,
     SUBGROUP_POSITIONS,
@@ -107,7 +108,7 @@ class _EntryPoint:
             subgroup_ops="subgroup_ops" in flags,
             max_workgroup_size=self._workgroup,
             workgroup_invocations=math.prod(known_axes) if known_axes else 0,
-            shared_memory_bytes=sum(round_up(16, size) for size in self._sizes["workgroup"]),
+            shared_memory_bytes=sum(round_up(size, 16) for size in self._sizes["workgroup"]),
             static_storage_bytes=sum(storage),
             largest_binding_bytes=max(storage, default=0),
             features=frozenset(features),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from probecore._formats.alignment import round_up
 from probecore._formats.wgsl.numbers import Invalid
 
 LARGEST_TYPE = 1 << 48
@@ -44,10 +45,6 @@ SCALARS = {
 }
 
 
-def round_up(multiple: int, size: int) -> int:
-    return -(-size // multiple) * multiple
-
-
 def dimensions(shape: str) -> list[int]:
     """[3] for `vec3`, and [columns, rows] for a matrix."""
     return [int(digit) for digit in shape[3::2]]
@@ -55,7 +52,7 @@ def dimensions(shape: str) -> list[int]:
 
 def shaped(shape: str, scalar: Type) -> Type:
     *columns, rows = dimensions(shape)
-    vector = Type("vec", rows * scalar.size, round_up(2, rows) * scalar.align, rows, scalar)
+    vector = Type("vec", rows * scalar.size, round_up(rows, 2) * scalar.align, rows, scalar)
     if not columns:
         return vector
     return Type("mat", columns[0] * vector.align, vector.align, columns[0], vector)
@@ -66,7 +63,7 @@ def atomic(scalar: Type) -> Type:
 
 
 def array(element: Type, count: int | None) -> Type:
-    stride = round_up(element.align, element.size)
+    stride = round_up(element.size, element.align)
     return Type(
         "array",
         stride * (count or 0),
@@ -85,16 +82,16 @@ def structure(members: list[Member]) -> Type:
     for member in members:
         _check_attributes(member)
         inner = member.type
-        offset = round_up(member.align or inner.align, end)
+        offset = round_up(end, member.align or inner.align)
         end, align = offset + (member.size or inner.size), max(align, member.align or inner.align)
         # In a uniform buffer, arrays and structs start at multiples of 16, and structs fill them.
         misplaced = offset < uniform_end or (inner.kind in ("array", "struct") and offset % 16)
         fits_uniform &= inner.fits_uniform and not misplaced
-        uniform_end = offset + round_up(16, inner.size) if inner.kind == "struct" else 0
+        uniform_end = offset + round_up(inner.size, 16) if inner.kind == "struct" else 0
     runtime_sized = members[-1].type.runtime_sized
     return Type(
         "struct",
-        end if runtime_sized else round_up(align, end),
+        end if runtime_sized else round_up(end, align),
         align,
         members={member.name: member.type for member in members},
         depth=1 + max(member.type.depth for member in members),

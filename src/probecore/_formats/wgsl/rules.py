@@ -39,7 +39,7 @@ _LIMIT_FIXES = {
     "max-inter-stage-shader-variables": "Pass fewer values, at lower @location numbers.",
     "max-color-attachments": "Write fewer outputs, at lower @location numbers.",
 }
-# Releases of wgpu-native that the tests have shown to refuse these. 27 took `push_constant`.
+# The releases of wgpu-native that are known to refuse all of these. Others may accept some.
 _REFUSING_RELEASES = ("29.0.",)
 _NATIVE_VERSION = details.Key(DeviceProfile, "wgpu_native_version", str)
 _INVALID_EVERYWHERE = "wgsl:missing_enable:f16"

@@ -6,10 +6,9 @@ from contextlib import suppress
 from typing import IO
 
 from probecore._containers import elf
-from probecore._containers.forward import ForwardReader
 from probecore._containers.members import data_spans
 from probecore._containers.source import DamagedContainer, Source
-from probecore._containers.spans import source_of_span
+from probecore._containers.spans import read_at
 from probecore._formats.offload import (
     BUNDLE_SECTION,
     Binary,
@@ -17,6 +16,7 @@ from probecore._formats.offload import (
     libraries_needed,
     packaged_images,
 )
+from probecore._formats.search import find
 
 _SECTION = re.compile(rf"{BUNDLE_SECTION}(sycl|openmp)-(spirv?64(?:_gen)?)(-.*)?")
 _KINDS = {"sycl": "SYCL", "openmp": "OpenMP"}
@@ -59,10 +59,9 @@ def _embeds_a_zebin(source: Source) -> bool:
         return False
     with source.open() as stream:
         for section in data_spans(source, stream):
-            with source_of_span(stream, section, "elf").open() as window:
-                reader, position = ForwardReader(window, section.size, seeks=True), 0
-                while (start := reader.find(elf.MAGIC, position)) is not None:
-                    if _is_zebin(reader.read(start, 20)):
-                        return True
-                    position = start + len(elf.MAGIC)
+            position, end = section.offset, section.offset + section.size
+            while (start := find(stream, elf.MAGIC, position, end)) is not None:
+                if _is_zebin(read_at(stream, start, 20)):
+                    return True
+                position = start + len(elf.MAGIC)
     return False

@@ -17,6 +17,7 @@ from probecore._model.inventory import DeviceRecord, Host, Problem
 from probecore._model.problems import Implies, implications
 from probecore._model.profile import DeviceProfile
 from probecore._model.validation import InvalidResult, validated
+from probecore._model.words import encodable_text
 from probecore._workers.child.loading import LoadedHooks, load_hooks, problem_from
 from probecore._workers.messages import Entered, Event, Failed, Left, Listed, Reported, Traceback
 
@@ -67,7 +68,7 @@ class Session:
             self.send(Left())
 
     def isolated(self, name: str, work: Callable[[], T], fix: str | None) -> T | None:
-        name, fix = _encodable(str(name)), fix and _encodable(str(fix))
+        name, fix = encodable_text(str(name)), fix and encodable_text(str(fix))
         return self.in_step(Entered(name, name, fix), work)
 
     def accept_device(self, value: object, hook: str) -> DeviceDescriptor:
@@ -111,10 +112,5 @@ class Session:
 
 def encodable(problem: Problem) -> Problem:
     fields = msgspec.structs.asdict(problem)
-    texts = {name: _encodable(text) for name, text in fields.items() if isinstance(text, str)}
+    texts = {name: encodable_text(text) for name, text in fields.items() if isinstance(text, str)}
     return msgspec.structs.replace(problem, **texts)
-
-
-def _encodable(text: str) -> str:
-    """Messages quote paths and driver text, which may hold lone surrogates."""
-    return text.encode(errors="backslashreplace").decode()
