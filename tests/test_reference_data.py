@@ -8,6 +8,7 @@ import pytest
 from support import ROOT, run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("ci", "status"), [("true", 1), (None, 0)])
 def test_without_the_data_they_skip_but_fail_in_ci(tmp_path, ci, status):
     clone = tmp_path / "clone"

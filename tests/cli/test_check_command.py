@@ -119,6 +119,7 @@ def test_one_bad_file_does_not_hide_the_rest():
     assert json.loads(result.stdout)["kernels"][0]["requires"]["f16"] is True
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("vocabulary", [1, 7])
 def test_devices_admit_the_targets_that_they_print(lavapipe, nvidia, vocabulary):
     options = ["--backend=cpu", "--backend=cuda", "--backend=vulkan"]

@@ -165,6 +165,7 @@ def test_a_mask_is_blamed_only_for_its_own_cards(unreached, mask):
     assert found == [("01", "masked"), ("02", "no_driver")]
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 @pytest.mark.parametrize(
     ("body", "more", "nodes", "env", "reason"),
@@ -187,6 +188,7 @@ def test_a_strangers_card_gets_its_own_reason(
     assert unreached(NPU, nodes=nodes, env={**nvidia({"pci_bus": 9}), **env}) == [("01", reason)]
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_a_coprocessor_counts_only_if_a_plugin_is_for_it(unreached, plugins):
     plugins.enumerating("acme", "return []", ADVICE)
@@ -194,12 +196,14 @@ def test_a_coprocessor_counts_only_if_a_plugin_is_for_it(unreached, plugins):
     assert unreached(*cards, (0x020000, 0xACE1, None)) == [("01", "no_driver"), ("02", "no_driver")]
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_a_plugin_that_only_scans_is_for_no_card(unreached, plugins):
     plugins.install("acme", "@hookimpl\ndef scan_kernel(): pass")
     assert unreached(NPU, nodes="touch /dev/dri/renderD128") == [("01", "no_plugin")]
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_a_plugins_variables_and_advice_are_shown(unreached, plugins):
     plugins.enumerating("acme", "return []", ADVICE)

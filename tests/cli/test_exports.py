@@ -269,6 +269,7 @@ def test_a_cpu_level_that_may_be_higher_is_left_out(tmp_path, labels):
     assert found == {"cpu.target.x86_64": "true", "cpu.target.x86_64_v2": "true"}
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_recorded_machines(tmp_path, labels, capsys):
     found = labels("--from", real_rocm.unpack(real_rocm.MI308X, tmp_path / "amd"))

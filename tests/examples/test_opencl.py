@@ -67,6 +67,7 @@ def gpus(fake_vendors, monkeypatch):
     monkeypatch.setenv("FAKE_CL_EXTENSIONS", "cl_khr_device_uuid cl_khr_pci_bus_info")
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("pocl")
 class TestOnPocl(PluginContract):
     backend = "opencl"
@@ -79,6 +80,7 @@ class TestOnFakeGpus(PluginContract):
     requires_devices = True
 
 
+@pytest.mark.slow
 def test_it_agrees_with_clinfo(pocl):
     output = run([need_program("clinfo"), "--raw"]).stdout
     told = dict(re.findall(r"^\[POCL/[0*]\] +CL_(\w+) +(.*?) *$", output, re.MULTILINE))
@@ -111,6 +113,7 @@ def test_pocls_device_is_the_cpu(pocl):
     assert found["physical_id"] == device(document, "cpu:0")["physical_id"] is not None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("extension", "cards"),
     [

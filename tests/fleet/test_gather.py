@@ -28,6 +28,7 @@ def client(plugins, tmp_path):
         yield client
 
 
+@pytest.mark.slow
 def test_each_host_is_probed_once_and_failures_are_reported(client, tmp_path):
     inventories, failures = probecore.gather(client, ["acme"])
     assert (list(inventories), failures) == (["127.0.0.1"], {})

@@ -39,6 +39,7 @@ def test_a_format_1_file_with_measurements_opens_whole():
     assert inventory.classes[1].measurements["memory_gbps"].value > 2900
 
 
+@pytest.mark.slow
 def test_a_snapshot_is_the_listing_with_a_date(lavapipe, tmp_path):
     path = tmp_path / "here.json"
     assert cli("snapshot", "-o", path).stdout == f"{path}\n"

@@ -174,6 +174,7 @@ def machines(npu_with_scanner, desk):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("in_a_wheel", [False, True])
 def test_one_language_of_a_library_is_enough(machines, in_a_wheel):
     name = "libk.so"
@@ -252,6 +253,7 @@ def test_a_section_that_was_not_read_may_hold_a_kernel_that_is_needed(npu_with_s
     assert status("libk.so", "--backend=acme") == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("in_a_wheel", [False, True])
 @pytest.mark.parametrize("scanner", ["hook", "format"])
 def test_a_scanner_that_cannot_look_leaves_its_own_devices_in_doubt(
@@ -301,6 +303,7 @@ def samples(npu_with_format, desk):
     return [library, *files, zipped(io.BytesIO(), {"k.o": files[0], "k.spv": SPIRV}).getvalue()]
 
 
+@pytest.mark.slow
 @settings(
     max_examples=600, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck)
 )

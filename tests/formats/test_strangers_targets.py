@@ -49,6 +49,7 @@ def test_a_device_that_lists_no_targets_cannot_tell(formats):
     assert targets.admits(profile, "acme:gen1").answer == "unknown"
 
 
+@pytest.mark.slow
 def test_what_targets_prints_can_be_checked_and_selected(npu):
     options = ["--backend=acme", "--backend=cpu"]
     cli("snapshot", *options, "-o", "npu.json")

@@ -129,6 +129,7 @@ def test_nonsense_from_nvml_is_not_passed_on(nvidia):
     assert gpu["device_id"] == 0x2330 and gpu["driver_version"] != "N/A"
 
 
+@pytest.mark.slow
 @pytest.mark.linux  # for the fake Vulkan driver
 @pytest.mark.parametrize(("fault", "code"), [("", "masked"), ("cuInit:hang", "timeout")])
 def test_a_hidden_or_hung_cuda_does_not_hide_an_amd_card(nvidia, vulkan, fault, code):
@@ -138,6 +139,7 @@ def test_a_hidden_or_hung_cuda_does_not_hide_an_amd_card(nvidia, vulkan, fault, 
     assert (device_ids(document), set(codes(document, "cuda"))) == (["vulkan:0"], {code})
 
 
+@pytest.mark.slow
 @pytest.mark.posix  # Windows does not append atomically
 def test_a_crowd_of_probes_does_not_start_at_once(plugins, tmp_path):
     """https://github.com/ollama/ollama/issues/13308"""

@@ -103,6 +103,7 @@ def layer(fakes, tmp_path, monkeypatch):
     return install
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "code"),
     [
@@ -128,6 +129,7 @@ def test_a_bad_layer_is_named_and_left_out(lavapipe, layer, fault, code):
         assert backend(document, name)["problems"][0]["fix"].endswith(" NO_overlay=1")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["implicit", "explicit"])
 def test_no_driver_is_blamed_for_a_layers_cut_manifest(lavapipe, layer, tmp_path, kind):
     layer("cut", kind=kind)
@@ -147,6 +149,7 @@ def test_a_device_keeps_its_class_and_profile_without_the_layer(lavapipe, layer)
     assert (document["devices"], document["classes"]) == (healthy["devices"], healthy["classes"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("variable", "value", "left"),
     [
@@ -164,6 +167,7 @@ def test_a_bad_layer_that_the_user_enabled_is_named(lavapipe, layer, variable, v
         assert backend(document, name)["problems"][0]["fix"].endswith(f" {variable}={left}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loader", ["system", "early", "recent"], indirect=True)
 def test_several_bad_layers_and_a_bad_driver_are_each_named(fakes, lavapipe, layer, loader):
     layer("innocent")
@@ -192,6 +196,7 @@ def test_leaving_out_layers_keeps_the_order_that_the_loader_gives(vulkan, layer)
     assert listing("vulkan", env=env, options=PATIENT)["devices"] == healthy["devices"]
 
 
+@pytest.mark.slow
 def test_a_layer_that_hangs_beside_a_driver_that_crashes(fakes, lavapipe, layer):
     driver, bad = fakes / "icd/abort.json", layer("overlay", "enumerate:hang")
     env = {"VK_DRIVER_FILES": f"{lavapipe}:{driver}"}
@@ -203,6 +208,7 @@ def test_a_layer_that_hangs_beside_a_driver_that_crashes(fakes, lavapipe, layer)
     ]
 
 
+@pytest.mark.slow
 def test_a_device_is_measured_without_the_bad_layers(lavapipe, layer, store):
     layer("first", "create:segv")
     layer("second", "enumerate:segv")
@@ -210,6 +216,7 @@ def test_a_device_is_measured_without_the_bad_layers(lavapipe, layer, store):
     assert report["classes"][0]["measurements"]["f32_gflops"]["value"] > 0
 
 
+@pytest.mark.slow
 def test_fixes_can_be_pasted_into_a_shell(fakes, lavapipe, layer, tmp_path):
     def pasted(document):
         (problem,) = backend(document, "vulkan")["problems"]
@@ -227,6 +234,7 @@ def test_fixes_can_be_pasted_into_a_shell(fakes, lavapipe, layer, tmp_path):
     assert codes(pasted(listing("vulkan", options=PATIENT)), "vulkan") == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "code"),
     [
@@ -264,6 +272,7 @@ def test_no_layer_is_blamed_for_sorting_a_bad_device(vulkan, fault):
     assert [name[:15] for name in culprits] == ["Vulkan device 1"]
 
 
+@pytest.mark.slow
 def test_under_wgpu_a_bad_device_costs_its_own_driver(vulkan):
     env = vulkan([CARDS[0]], [CARDS[1] | {"fault": "queues:segv"}], [CARDS[2]])
     document = listing("wgpu", env=env, options=PATIENT)
@@ -353,6 +362,7 @@ def test_a_loader_that_lacks_memory_is_not_called_absent(lavapipe, tmp_path):
     assert codes(document, "vulkan") == codes(document, "wgpu") == ["driver_error"]
 
 
+@pytest.mark.slow
 def test_a_failure_that_passes_is_soon_forgotten(cache, fakes, lavapipe, tmp_path):
     """No file changes, and the variable is none that the cache watches."""
     bad = manifest(tmp_path / "bad.json", without_its_dependency(fakes, tmp_path))

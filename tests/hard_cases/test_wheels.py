@@ -26,6 +26,7 @@ def wheel(tmp_path_factory):
     return path
 
 
+@pytest.mark.slow
 def test_a_gpu_below_every_target_refuses_the_wheel(nvidia, wheel):
     result = cli("check", wheel, "--backend=cuda", env=nvidia(PASCAL, **DRIVER))
     assert result.returncode == 1

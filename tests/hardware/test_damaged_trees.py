@@ -105,6 +105,7 @@ def test_a_drivers_name_need_not_be_utf_8(bus):
     assert rows(bus.listing())[1]["kernel_driver"].startswith("nv\\")
 
 
+@pytest.mark.slow
 def test_damage_neither_hides_a_lost_card_nor_passes_for_one(tmp_path):
     hosts = [Bus(tmp_path / "fleet" / name) for name in "abcd"]
     for host, number in product(hosts, (1, 2, 3)):
@@ -123,6 +124,7 @@ def test_damage_neither_hides_a_lost_card_nor_passes_for_one(tmp_path):
     assert report["hardware"][0]["reached_count"] is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("length", [None, 0, 30, "in the flags"])
 def test_a_damaged_cpuinfo_is_named(tmp_path, length):
     cpuinfo = unpack("tesla-p100-vm", tmp_path) / "proc/cpuinfo"

@@ -19,6 +19,7 @@ def routes(document):
     return {number: row["devices"] for number, row in rows(document).items()}
 
 
+@pytest.mark.slow
 def test_each_route_is_attached_to_its_card(bus, nvidia):
     for number in (1, 2, 3):
         bus.add(number, H100, "nvidia")
@@ -46,6 +47,7 @@ def test_a_mask_is_blamed_only_if_it_can_be_the_cause(bus, card, driver, env, re
     assert reasons(live(bus, before="touch /dev/dri/renderD128", env=env)) == {1: reason}
 
 
+@pytest.mark.slow
 def test_without_the_vulkan_loader_its_variables_hide_nothing(bus, plugins, lavapipe):
     (plugins.path / "probecore_cuda-9.dist-info").mkdir()  # the first on the path counts
     bus.add(1, H100, "nvidia")
@@ -104,6 +106,7 @@ def test_a_card_that_the_bus_hides_gets_a_row_from_its_route(nvidia):
     assert (row["kernel_driver"], row["pcie"]) == (None, None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["list", "list --json", "snapshot"])
 def test_the_cache_follows_the_bus_the_driver_and_the_mask(bus, cache, command):
     """All in one namespace, since each has a cache of its own."""

@@ -62,6 +62,7 @@ def test_cards_whose_ids_were_not_recorded_are_listed_without_them(tmp_path):
     assert "0004:05:00.0/vendor" in document["problems"][0]["message"]
 
 
+@pytest.mark.slow
 def test_a_folder_with_only_sys_is_a_machine(tmp_path):
     shutil.rmtree(unpack("tesla-p100-vm", tmp_path) / "proc")
     card = cli_json("list", "--from", tmp_path)["hardware"][1]
@@ -78,6 +79,7 @@ def test_a_copy_that_lost_every_driver_blames_no_card(unlinked, codes, tmp_path)
     assert [problem["code"] for problem in card["problems"]] == codes
 
 
+@pytest.mark.slow
 def test_a_card_that_no_backend_was_asked_about_earns_no_no(tmp_path):
     tree = unpack("tesla-p100-vm", tmp_path)
     for command, status in (("check cuda:sm60", 3), ("select cuda:sm60", 3), ("targets", 0)):
@@ -101,6 +103,7 @@ def test_a_management_chip_raises_no_alarm(command, tmp_path):
     assert "Xeon" in result.stdout and "07:03.0" not in result.stdout + result.stderr
 
 
+@pytest.mark.slow
 def test_a_snapshot_keeps_the_rows(tmp_path):
     tree, saved = unpack("nec-8-vector-engines", tmp_path / "tree"), tmp_path / "saved.json"
     saved.write_text(cli("snapshot", "--from", tree).stdout)

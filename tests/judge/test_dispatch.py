@@ -69,6 +69,7 @@ def test_each_size_gets_its_winner_and_set_up_is_not_timed(table):
     assert results[3].device is INVENTORY["cuda:0"]
 
 
+@pytest.mark.slow
 def test_each_class_is_measured_once_and_a_new_driver_redoes_only_its_own(tmp_path, spy):
     def calls(sizes=(4,), driver="1.0", **options):
         spy.calls.clear()
@@ -200,6 +201,7 @@ def test_a_folder_that_cannot_be_made_is_named(tmp_path):
         measure(DispatchTable(INVENTORY, folder=tmp_path / "file"), {"cpu": double})
 
 
+@pytest.mark.slow
 def test_the_example_runs_on_numpy_and_wgpu(tmp_path, lavapipe):
     env = {"PROBECORE_DATA_DIR": tmp_path}
     if UNDER_WINE:  # its Direct3D adapter is made up, and runs nothing
@@ -214,6 +216,7 @@ def test_the_example_runs_on_numpy_and_wgpu(tmp_path, lavapipe):
     assert float(last.split()[-1]) < 1e-4
 
 
+@pytest.mark.slow
 def test_the_manual_runs(tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/dispatch.md").read_text(), re.DOTALL)
     assert python("".join(blocks), {"PROBECORE_DATA_DIR": tmp_path}).startswith("cpu:0 cpu/")

@@ -16,6 +16,7 @@ from support import cli, cli_json
 GIB = 1 << 30
 
 
+@pytest.mark.slow
 def test_one_slow_card_of_eight_is_found_from_judge_to_fleet(node, store, tmp_path):
     node.holds({"speed": 0.6}, {"speed": 0.85}, *[{}] * 6)
     assert speeds(node.judge().classes) == [600]
@@ -93,6 +94,7 @@ def test_two_launch_figures_convict_no_card(node):
     assert (figures["f32_gflops"]["slow"], figures["launch_us"]["slow"]) == (True, False)
 
 
+@pytest.mark.slow
 def test_a_card_that_fails_loses_its_figures_and_is_odd_until_it_works(node, tmp_path):
     def odd_ones():
         cli("snapshot", "--backend=acme", "-o", snapshot)
@@ -236,6 +238,7 @@ def test_another_card_stands_in_for_a_class_but_never_for_a_card(node):
     assert speeds(node.judge(each=True)) == [None, 2000]
 
 
+@pytest.mark.slow
 def test_a_busy_card_is_flagged_and_not_called_slow(node):
     node.holds({}, {"load": 0.9, "speed": 0.3})
     report = cli_json("judge", "--backend=acme", "--each")
@@ -250,6 +253,7 @@ def test_our_own_work_does_not_make_a_card_busy(node, plugins):
     assert [flags(group) for group in node.judge(["acme", "bolt"]).classes] == [(), ()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("fault", "code"), [("1/0", "error"), ("time.sleep(999)", "timeout")])
 def test_a_status_that_fails_costs_no_figure(node, fault, code):
     node.holds(*[{"status_fault": fault}] * 2)
@@ -273,6 +277,7 @@ def test_a_damaged_file_costs_only_its_card(node, store):
     assert speeds(judged).count(1000) == 1
 
 
+@pytest.mark.slow
 def test_cuda_files_no_figure_under_another_cards_name(nvidia, store, monkeypatch):
     card = {"memory_mib": 8, "sm_count": 1, "work_us": 20_000}
     bad = card | {"fault": "cuMemcpyDtoHAsync:999"}

@@ -68,6 +68,7 @@ def codes(report):
     return {problem["code"] for problem in report["backends"][0]["problems"]}
 
 
+@pytest.mark.slow
 def test_each_class_is_measured_once(measured):
     first = judge()
     assert [group["devices"] for group in first["classes"]] == [["acme:0", "acme:1"], ["acme:2"]]
@@ -109,6 +110,7 @@ def test_a_noisy_run_is_flagged():
     assert text.count("noisy") == 7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "code"), [("os.abort()", "crashed"), ("time.sleep(99)", "timeout"), ("1/0", "error")]
 )
@@ -121,6 +123,7 @@ def test_a_fault_keeps_what_was_finished_and_the_next_run_does_the_rest(measured
     assert not any("memory" in line for line in measured())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "number", [pytest.param(signal.SIGINT, marks=pytest.mark.posix), signal.SIGTERM]
 )
@@ -136,6 +139,7 @@ def test_an_interrupted_run_keeps_what_it_finished(measured, store, monkeypatch,
     assert "1 memory_gbps" not in measured()
 
 
+@pytest.mark.slow
 def test_concurrent_runs_take_turns_and_lose_nothing(tmp_path, store):
     judge()
     alone = (tmp_path / "log").read_text()
@@ -197,6 +201,7 @@ def test_a_plugin_without_the_hook_is_not_measured(plugins):
     assert "not measured" in printed and "the acme backend does not measure" in printed
 
 
+@pytest.mark.slow
 def test_the_table_and_the_plot(tmp_path):
     utf8 = {"env": {"PYTHONIOENCODING": "utf-8"}, "encoding": "utf-8"}
     result = cli("judge", "--backend=acme", "--plot", tmp_path / "roof.svg", **utf8)
@@ -266,6 +271,7 @@ def test_a_coarse_timer_gets_longer_samples(tick):
         assert figure.flags or figure.value == pytest.approx(each * 1e6, rel=tick / 0.02)
 
 
+@pytest.mark.slow
 def test_a_good_timer_may_leave_out_much_of_what_the_host_does():
     def run(units):
         time.sleep(units * 1e-3)
@@ -314,6 +320,7 @@ def test_a_badly_named_metric_costs_only_itself(plugins):
     assert "'int8_tops'" in report["backends"][0]["problems"][0]["message"]
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_a_read_only_store_with_every_figure_is_no_problem(plugins, store):
     before = judge()["classes"]

@@ -21,6 +21,7 @@ def snapshot_of(path):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("each", [False, True])
 def test_a_busy_figure_is_replaced_by_the_next_run(node, each):
     node.holds(BUSY)
@@ -34,6 +35,7 @@ def test_a_busy_figure_is_replaced_by_the_next_run(node, each):
     assert speeds(node.judge(each=each).classes) == [1000] and node.measured() == []
 
 
+@pytest.mark.slow
 def test_a_busy_figure_stays_flagged_while_the_card_cannot_be_measured(node):
     node.holds(BUSY)
     node.judge()
@@ -42,6 +44,7 @@ def test_a_busy_figure_stays_flagged_while_the_card_cannot_be_measured(node):
     assert flags(inventory.classes[0]) == ("busy",) and problems(inventory)[0][0] == "lost"
 
 
+@pytest.mark.slow
 def test_a_busy_figure_that_the_plugin_has_dropped_is_not_due_for_ever(node, plugins):
     node.holds(BUSY)
     node.judge()
@@ -53,6 +56,7 @@ def test_a_busy_figure_that_the_plugin_has_dropped_is_not_due_for_ever(node, plu
     assert node.measured() == []
 
 
+@pytest.mark.slow
 def test_an_import_passes_on_no_busy_figure_and_mends_ours(node, store, tmp_path):
     node.holds({})
     node.judge(each=True)
@@ -71,6 +75,7 @@ def test_an_import_passes_on_no_busy_figure_and_mends_ours(node, store, tmp_path
     assert not list(store.rglob("*.json"))
 
 
+@pytest.mark.slow
 def test_select_says_that_a_figure_was_busy(node, caplog):
     node.holds(BUSY)
     node.judge()
@@ -81,6 +86,7 @@ def test_select_says_that_a_figure_was_busy(node, caplog):
     assert "measured while busy" in caplog.text
 
 
+@pytest.mark.slow
 def test_select_takes_the_class_figure_over_a_cards_busy_one(node):
     node.holds({}, {}, BUSY)
     ranking = probecore.select(node.judge(each=True), flops=1e12)
@@ -146,6 +152,7 @@ def test_a_figure_of_an_older_method_goes_when_the_newer_gives_a_wrong_result(no
     assert [code for code, _ in problems(inventory)] == ["wrong_result"]
 
 
+@pytest.mark.slow
 def test_busy_cards_do_not_overrule_the_idle_figure_of_their_class(node):
     node.holds({}, {})
     node.judge()

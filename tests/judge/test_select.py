@@ -131,6 +131,7 @@ def test_it_takes_what_scan_returns(machine):
     assert order(machine(), requires=kernels) == ["cuda"]
 
 
+@pytest.mark.slow
 def test_any_measured_type_is_a_dtype(plugins):
     plugins.enumerating("big", "return [make(kind='discrete', vendor_id=7)]")
     plugins.enumerating(

@@ -1,6 +1,7 @@
 """Workers start together, before anything is measured, and each serves one device."""
 
 import psutil
+import pytest
 
 import probecore
 from acme_node import COMMON, LISTING, MEASURING, problems, speeds
@@ -53,6 +54,7 @@ def test_a_worker_that_is_killed_while_it_waits_is_replaced(node, plugins):
     assert (speeds(inventory.classes), problems(inventory)) == ([1000, 1000], [])
 
 
+@pytest.mark.slow
 def test_a_worker_that_hangs_as_it_starts_is_waited_for_once(node, plugins):
     node.holds({})
     hang = 'if os.path.exists(os.environ["LOG"] + ".hang"): log("hang", 0, None); time.sleep(999)'

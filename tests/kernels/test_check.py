@@ -152,6 +152,7 @@ NEEDS = st.builds(
 )
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=500, deadline=None)
 @given(NEEDS, NEEDS)
 def test_a_union_runs_exactly_where_both_do(one, other):

@@ -318,6 +318,7 @@ def test_a_newer_version_names_the_newest_accepted():
     assert (item.required, item.available) == ("1.6", "1.0")
 
 
+@pytest.mark.slow
 def test_verdicts_agree_with_the_validation_layer(glsl, lavapipe):
     need(glob.glob("/usr/share/vulkan/explicit_layer.d/*validation*"), "the validation layer")
     gpu = probecore.probe("vulkan")["vulkan:0"]

@@ -82,6 +82,7 @@ def float_modes(*modes):
     )
 
 
+@pytest.mark.slow
 def test_verdicts_agree_with_the_validation_layer(glsl, lavapipe):
     need(glob.glob("/usr/share/vulkan/explicit_layer.d/*validation*"), "the validation layer")
     gpu = probecore.probe("vulkan")["vulkan:0"]

@@ -142,6 +142,7 @@ VERDICTS = [
 ]
 
 
+@pytest.mark.slow
 def test_verdicts_agree_with_wgpu(lavapipe, monkeypatch):
     for name, value in lavapipe.items():
         monkeypatch.setenv(name, value)

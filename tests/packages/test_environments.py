@@ -57,6 +57,7 @@ def site(venv):
     return next(venv.glob("lib/*/site-packages"))
 
 
+@pytest.mark.slow
 def test_each_package_gets_a_verdict_and_none_is_run(venv, site, nvidia):
     found = verdicts(venv, "--backend=cuda", env=nvidia(H100, cuda_version=13000), status=1)
     assert {name: record["answer"] for name, record in found.items()} == {
@@ -104,6 +105,7 @@ def test_a_name_that_is_not_installed(site):
     assert result.returncode == 2 and "--installed" in result.stderr
 
 
+@pytest.mark.slow
 def test_doctor_has_a_line_for_each_gpu_package(site, nvidia):
     env = {**nvidia(H100, cuda_version=12020, driver_version="535.104.05"), "PYTHONPATH": site}
     lines = cli("doctor", "--backend=cuda", env=env).stdout.splitlines()
@@ -129,6 +131,7 @@ def test_a_damaged_library_or_record_costs_only_its_package(site, tmp_path):
     assert "libk.so: the ELF file is truncated" in result.stderr and "pure-1.0" in result.stderr
 
 
+@pytest.mark.slow
 def test_a_real_conda_environment():
     prefix = Path(need(os.environ.get("TEST_MESA_PREFIX"), "the conda environment of .ci/run"))
     found = verdicts(prefix, "--backend=cpu")

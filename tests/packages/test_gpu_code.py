@@ -67,6 +67,7 @@ def test_the_alternative_that_fits_is_named(found):
     assert "libnccl.so" in said(found["optional", "pascal"])
 
 
+@pytest.mark.slow
 def test_the_package_decides_the_status_and_the_rows_stay(desk):
     wheels, hosts = desk
     result = cli("check", wheels["either"], hosts["pascal"], "--json")

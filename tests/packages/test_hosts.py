@@ -129,6 +129,7 @@ def test_an_elf_library_may_be_for_android(tmp_path):
     assert "which system this ELF file is for" in record["not_checked"]
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_a_declared_isa_level_is_refused_where_the_real_loader_refuses_it(tmp_path):
     (tmp_path / "k.c").write_text("int main(void) { return 0; }")

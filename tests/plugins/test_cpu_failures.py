@@ -78,6 +78,7 @@ def test_a_file_that_many_systems_lack_is_no_problem(failing, healthy):
     assert device(document, "cpu:0")["class_id"] == healthy["class_id"]
 
 
+@pytest.mark.slow
 def test_judge_measures_where_no_cache_has_a_size(failing, store):
     env = failing(f"{CPU}/*/cache/*/size", errno.ENOENT)
     (measured,) = cli_json("judge", "--backend=cpu", env=env)["classes"]

@@ -115,6 +115,7 @@ def test_threads_follow_the_usable_cpus_and_not_the_environment(allowed, asked):
     assert seen["f32_gflops"]["threads"] == 0
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_another_process_on_its_cpu_flags_it_busy(tmp_path):
     pin = f"import os; os.sched_setaffinity(0, [{min(os.sched_getaffinity(0))}])"

@@ -217,6 +217,7 @@ class Trial:
             assert [len(group["measurements"]) for group in document["classes"]] == [METRICS] * 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("action", ["999", "segv"], ids=["error", "crash"])
 @pytest.mark.parametrize("call", CALLS, ids=lambda call: f"{call.stage}-{call.symbol}")
 def test_an_error_or_a_crash(nvidia, usual, tmp_path, call, action):
@@ -231,6 +232,7 @@ def patiently(check, on_windows=20):
     return check(60)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stage", ["list", "verify", "judge"])
 def test_a_hang(nvidia, usual, tmp_path, stage):
     """Each waits out its timeout, so they run side by side."""
@@ -267,6 +269,7 @@ def test_an_error_in_status_costs_that_cards_figure(nvidia, monkeypatch, error):
         assert figures.count(None) <= 1 or symbol == "nvmlDeviceGetUUID", symbol
 
 
+@pytest.mark.slow
 def test_a_crash_or_a_hang_in_status_costs_that_cards_row(nvidia, monkeypatch):
     faults = [{"fault": f"nvmlDeviceGetPowerUsage:{action}"} for action in ("segv", "hang")]
     enter(nvidia(*faults, {}), monkeypatch)
@@ -307,6 +310,7 @@ def test_a_crash_about_links_costs_only_links(nvidia, usual, symbol):
     assert "NVLink" in problem["message"]
 
 
+@pytest.mark.slow
 def test_a_hang_about_the_links_of_every_card_costs_only_links(nvidia, usual):
     env = nvidia(*[OTHER] * 8, fault="nvmlDeviceGetFieldValues:hang")
 

@@ -89,6 +89,7 @@ def test_the_registry_says_how_many_cards_to_suspect(nvidia):
             winreg.DeleteKey(winreg.HKEY_LOCAL_MACHINE, name)
 
 
+@pytest.mark.slow
 def test_an_nvml_that_hangs_on_every_card_costs_no_card(nvidia):
     env = nvidia(*[{"attr_139": 0x220410DE}] * 8, fault="nvmlDeviceGetPciInfo_v3:hang")
     document = listing(

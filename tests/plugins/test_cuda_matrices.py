@@ -28,6 +28,7 @@ def matrices(group):
     }
 
 
+@pytest.mark.slow
 def test_each_architecture_is_measured_in_the_types_that_it_has(nvidia):
     expected = {
         (6, 1): set(),

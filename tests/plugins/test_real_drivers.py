@@ -10,7 +10,7 @@ import pytest
 from real_mesa import UNPACKED, InstalledMesa, UnpackedMesa, Vulkaninfo, need_unpacked, radv
 from support import PROBECORE, ROOT, need_program, profile, run
 
-pytestmark = pytest.mark.linux
+pytestmark = [pytest.mark.linux, pytest.mark.slow]
 
 GIB = 2**30
 

@@ -86,6 +86,7 @@ def compare(document, device, agent, hip):
     assert device["driver_version"].startswith("6.3.") and device["kind"] == "discrete"
 
 
+@pytest.mark.slow
 def test_partitions_equal_the_runtimes_own_tools(partitions, kernel):
     document, oracle = AmdMachine(partitions, kernel).listing(), expected(MI308X)
     for facts in zip(document["devices"], oracle["rocminfo"], oracle["hip"], strict=True):
@@ -103,6 +104,7 @@ def test_single_cards_equal_the_runtimes_own_tools(card, number):
     assert device["hardware_sku"] == "[red]Radeon" and codes(document, "rocm") == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_hip", [True, False])
 def test_masks_equal_the_recorded_orders(partitions, kernel, has_hip):
     machine = AmdMachine(partitions, kernel if has_hip else None)
@@ -114,6 +116,7 @@ def test_masks_equal_the_recorded_orders(partitions, kernel, has_hip):
         assert backend(document, "rocm")["status"] in ("ok", "empty")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("variable", "mask", "buses"),
     [
@@ -141,6 +144,7 @@ def token_of(code_object):
     return ":".join(["rocm", *parts]).replace("_on", "+").replace("_off", "-")
 
 
+@pytest.mark.slow
 def test_targets_equal_what_the_loader_takes(tmp_path, kernel):
     cases = expected("cases", "amd-code-objects")
     cases = [case for case in cases if "conda" in case["runtime"] and case["loads"] is not None]
@@ -168,6 +172,7 @@ def test_a_newer_hip_admits_generic_targets(card, tmp_path):
     assert targets == ["rocm:gfx1102", "rocm:gfx11-generic"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_hip", [True, False])
 def test_the_override(tmp_path, kernel, has_hip):
     machine = AmdMachine(single_card(NAVI_23, tmp_path), kernel if has_hip else None)
@@ -184,6 +189,7 @@ def test_the_override(tmp_path, kernel, has_hip):
     assert backend(malformed, "rocm")["status"] == "failed" and "10.3.0" in texts(malformed)
 
 
+@pytest.mark.slow
 def test_the_override_of_one_node(three_cards, kernel):
     setting = {f"{OVERRIDE}_3": "11.0.0"}
     for machine, targets in {
@@ -245,6 +251,7 @@ def test_a_gpu_that_hip_drops_for_another_reason(card):
     assert "leaves out gfx1102 at 66:00.0 (error 100)" in texts(document)
 
 
+@pytest.mark.slow
 def test_a_hang_is_survived(card):
     document = card(W7500).listing(timeout=12, FAKE_KFD_HANG=1)
     assert device_ids(document) == ["rocm:0"] and codes(document, "rocm") == ["timeout"]
@@ -257,6 +264,7 @@ def test_a_library_that_does_not_load(card, tmp_path):
     assert str(tmp_path) in texts(document)
 
 
+@pytest.mark.slow
 def test_without_hip_the_output_says_what_follows(tmp_path):
     machine = AmdMachine(single_card(MI300X, tmp_path))
     printed = " ".join(machine.cli("list").stdout.split())
@@ -266,6 +274,7 @@ def test_without_hip_the_output_says_what_follows(tmp_path):
     assert "HIP is not installed" in machine.cli("select").stderr
 
 
+@pytest.mark.slow
 def test_a_fault_of_rocm_casts_no_doubt_on_other_code(card):
     machine = card(W7500)
     (machine.tree / "dev/kfd").chmod(0)
@@ -319,12 +328,14 @@ def test_a_gpu_that_a_jobs_cgroup_denies_is_no_fault(three_cards, fakes):
     assert codes(machine.listing(FAILING_PATH="/sys/*/nodes/[123]/*"), "rocm") == ["masked"]
 
 
+@pytest.mark.slow
 def test_it_says_that_it_does_not_measure_or_verify(card, store):
     machine = card(W7500)
     assert "does not verify" in machine.cli("list", "--verify").stdout
     assert "the rocm backend does not measure" in machine.cli("judge").stdout
 
 
+@pytest.mark.slow
 def test_doctor_shows_the_settings(card):
     report = card(NAVI_23).cli("doctor", **{OVERRIDE: "10.3.0", "HSA_XNACK": 0}).stdout
     assert f"`{OVERRIDE}=10.3.0`" in report and "`HSA_XNACK=0`" in report
@@ -350,6 +361,7 @@ LIST_AROUND_CHANGES = """
 """
 
 
+@pytest.mark.slow
 def test_the_cache_notices_every_change(card, cache, tmp_path):
     machine = card(MI300X)
     machine.env["HIP_PATH"] = tmp_path / "later"
@@ -366,6 +378,7 @@ def test_the_cache_notices_every_change(card, cache, tmp_path):
     assert json.loads(machine.run(*program, variables, *changes).stdout) == ["nothing"]
 
 
+@pytest.mark.slow
 def test_the_conformance_kit(three_cards, kernel, partitions, tmp_path):
     (tmp_path / "test_contract.py").write_text(
         "from probecore.testing import PluginContract\n"

@@ -36,6 +36,7 @@ def answers_for(objects, names, device):
     }
 
 
+@pytest.mark.slow
 def test_verdicts_equal_the_recorded_loaders(objects):
     names = expected("objects", "amd-code-objects")
     cases = [case for case in expected("cases", "amd-code-objects") if case["isas"]]

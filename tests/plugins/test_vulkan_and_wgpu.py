@@ -43,6 +43,7 @@ def test_vulkan_alone_knows_width_memory_and_uuid(vulkaninfo):
     assert found["location"]["uuid"] == vulkaninfo("deviceUUID")
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 @pytest.mark.parametrize(
     ("action", "stage", "code"),
@@ -73,6 +74,7 @@ def test_a_bad_driver_is_named_and_the_good_one_kept(fakes, lavapipe, action, st
         )
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_drivers_without_hardware_are_empty(fakes, lavapipe):
     env = {"VK_DRIVER_FILES": f"{fakes}/icd/print.json:{fakes}/icd/error.json"}
@@ -95,6 +97,7 @@ def test_no_loader_is_unavailable(tmp_path):
     assert result["status"] == "unavailable"
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 @pytest.mark.parametrize("text", ["{", json.dumps({"ICD": {"library_path": "./gone.so"}})])
 def test_a_manifest_that_the_loader_skips_is_named(lavapipe, tmp_path, text):

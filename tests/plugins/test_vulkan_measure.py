@@ -84,6 +84,7 @@ def new_mesa():
     return need(os.environ.get("TEST_MESA_PREFIX"), what)
 
 
+@pytest.mark.slow
 def test_every_metric_gets_a_figure(lavapipe, tmp_path):
     env = STRICT_ALLOCATOR | {"PROBECORE_DATA_DIR": tmp_path}
     document = cli_json("judge", "--backend=vulkan", env=env)
@@ -96,6 +97,7 @@ def test_every_metric_gets_a_figure(lavapipe, tmp_path):
         assert figure["timing_quality"] == expected
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_wrong_arithmetic_is_a_problem_and_no_figure(judge, spoiled):
     document, figures = judge(spoiled("fma"))
@@ -103,6 +105,7 @@ def test_wrong_arithmetic_is_a_problem_and_no_figure(judge, spoiled):
     assert set(figures) - MATRICES == METRICS - FMA
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_a_refused_kernel_costs_only_its_own_figure(judge, spoiled):
     document, figures = judge(spoiled("refuse_f64"))
@@ -138,6 +141,7 @@ def test_measuring_is_clean_under_the_validation_layer(lavapipe, hardware):
     assert found["memory_gbps"]["flags"] == ["cached"]
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 @pytest.mark.parametrize("fault", ["timestamps", "hasty_clock"])
 def test_the_host_times_a_device_whose_clock_is_broken(judge, spoiled, fault):
@@ -153,6 +157,7 @@ def test_a_lesser_device_is_timed_by_the_host_and_has_no_f64(lavapipe):
     assert {outcome["quality"] for outcome in found.values()} == {"host_enqueue_wait"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hardware", [False, True])
 @pytest.mark.linux
 def test_matrix_products_are_right(matrix_driver, hardware):
@@ -162,6 +167,7 @@ def test_matrix_products_are_right(matrix_driver, hardware):
     assert not any(found[metric]["passes_for_more"] for metric in MATRICES)
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_refused_features_cost_only_the_matrix_figure_that_needs_them(
     judge, spoiled, matrix_driver
@@ -223,6 +229,7 @@ def test_each_matrix_kernel_gets_the_features_that_it_needs(lavapipe, product):
         assert any(way in enabled for way in registry().conditions[name]), name
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_the_shipped_matrix_kernels_match_their_source(tmp_path):
     tools = {"PATH": f"{new_mesa()}/bin:{os.environ['PATH']}"}

@@ -84,6 +84,7 @@ call("vkGetPhysicalDeviceFeatures2", shared_instance().physical_devices[0], empt
     assert "VUID-VkPhysicalDeviceFeatures2-sType" in provoked
 
 
+@pytest.mark.slow
 def test_the_committed_table_is_what_the_generator_writes(tmp_path):
     committed = importlib.resources.files("probe_vulkan").joinpath("registry.json").read_text()
     installed = [each.version for each in importlib.metadata.distributions(name="vulkan-object")]

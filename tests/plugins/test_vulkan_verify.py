@@ -136,6 +136,7 @@ def test_the_validation_layer_objects_to_a_feature_that_was_not_enabled(validati
     assert "VUID-" in python(code, validation)
 
 
+@pytest.mark.slow
 def test_the_shipped_kernels_match_their_source(tmp_path):
     need_program("glslangValidator")
     need_program("spirv-val")

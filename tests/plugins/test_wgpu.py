@@ -87,6 +87,7 @@ def test_a_device_has_only_what_it_was_created_with(lavapipe):
     assert python(code).split() == ["256", "1048576"]
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_verifying_measures_the_width_whatever_is_in_the_shader_cache(lavapipe, tmp_path):
     for bits in (128, 256):

@@ -8,6 +8,8 @@ import pytest
 
 from support import cli, need, python
 
+pytestmark = pytest.mark.slow
+
 METRICS = {"memory_gbps", "f32_gflops", "launch_us", "upload_gbps", "download_gbps"}
 
 # 7 MiB buffers: runs of these lengths start anywhere, and wrap around the end.

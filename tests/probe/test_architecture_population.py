@@ -107,6 +107,7 @@ def share(reports, holds):
     return sum(r.count for r in reports if holds(r)) / sum(r.count for r in reports)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("mobile", "least"), [(False, 0.97), (True, 0.90)])
 def test_nearly_every_report_has_an_architecture(reports, mobile, least):
     chosen = [report for report in reports if report.mobile == mobile]

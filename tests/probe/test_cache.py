@@ -101,6 +101,7 @@ CHANGES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
 def test_a_change_is_noticed_once(acme, change):
     assert [acme.probed(), acme.probed()] == [True, False]
@@ -130,6 +131,7 @@ def test_what_was_not_declared_changes_nothing(acme):
     assert acme.probed("--refresh") and acme.probed(env={"PROBECORE_NO_CACHE": "1"})
 
 
+@pytest.mark.slow
 def test_each_setting_has_an_entry_of_its_own(acme):
     longer = {LIBRARY_PATH: f"{os.environ[LIBRARY_PATH]}{os.pathsep}/opt/acme"}
     settings = [([], {}), (["--verify"], {}), ([], {"ACME_MASK": "0"}), ([], longer)]
@@ -187,6 +189,7 @@ def test_only_a_failure_is_soon_forgotten(acme, then, kept):
     assert acme.probed(before=later("+2d"), env=env)
 
 
+@pytest.mark.slow
 def test_a_timeout_does_not_answer_a_more_patient_caller(acme):
     acme.install("time.sleep(2.5); return [make()]")
     assert codes(listing("acme", options=["--timeout", 2]), "acme") == ["timeout"]
@@ -282,6 +285,7 @@ def test_affinity_reaches_the_cpu_and_software_devices(cache, lavapipe):
     assert listing("cpu", "vulkan") == free
 
 
+@pytest.mark.slow
 def test_eight_ranks_do_not_evict_one_another(cache, nvidia, tmp_path):
     log = tmp_path / "attributes"
     env = nvidia(*[{}] * 8, attribute_log=log)
@@ -308,6 +312,7 @@ def test_cuda_notices_its_driver_arriving_and_breaking(cache, nvidia, fakes, tmp
     assert codes(listing("cuda", env=env), "cuda") == ["driver_too_old"]
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 @pytest.mark.parametrize("name", ["vulkan", "wgpu"])
 def test_manifests_and_mesas_variables_are_noticed(cache, lavapipe, tmp_path, name):
@@ -334,6 +339,7 @@ def start(count, *options):
     ]
 
 
+@pytest.mark.slow
 def test_32_cold_processes_probe_each_backend_once(acme):
     for name in ("acme", "other"):
         acme.install("time.sleep(1); return [make(details={'pid': os.getpid()})]", name)
@@ -342,6 +348,7 @@ def test_32_cold_processes_probe_each_backend_once(acme):
     assert device_ids(json.loads(outputs.pop())) == ["acme:0", "other:0"] and not outputs
 
 
+@pytest.mark.slow
 @pytest.mark.posix
 @pytest.mark.parametrize("name", ["SIGKILL", "SIGSTOP", "SIGINT"])
 def test_a_holder_that_dies_or_freezes_is_replaced(acme, tmp_path, name):
@@ -358,6 +365,7 @@ def test_a_holder_that_dies_or_freezes_is_replaced(acme, tmp_path, name):
     holder.communicate()
 
 
+@pytest.mark.slow
 def test_a_waiter_keeps_its_own_deadline(acme):
     acme.install("time.sleep(300)")
     (holder,) = start(1, "--backend=acme")
@@ -382,6 +390,7 @@ probecore.probe("acme")
 """
 
 
+@pytest.mark.slow
 def test_a_writer_killed_at_any_step_leaves_a_usable_cache(acme, cache):
     for step in range(100):
         shutil.rmtree(cache, ignore_errors=True)
@@ -462,6 +471,7 @@ def test_a_second_call_in_one_process_is_not_stale(acme, monkeypatch):
     assert acme.probes == 3
 
 
+@pytest.mark.slow
 def test_a_warm_list_imports_no_heavy_module(cache, lavapipe):
     code = """
         import sys, probecore._cli
@@ -476,6 +486,7 @@ def test_a_warm_list_imports_no_heavy_module(cache, lavapipe):
     assert heavy.isdisjoint(python(code).splitlines()[-1].split())
 
 
+@pytest.mark.slow
 def test_a_variable_that_changes_during_the_probe_does_not_misfile_the_answer(acme, monkeypatch):
     acme.install("time.sleep(0.5); return [make(hardware_sku=os.environ['ACME_MASK'])]")
     monkeypatch.setenv("ACME_MASK", "before")
@@ -487,6 +498,7 @@ def test_a_variable_that_changes_during_the_probe_does_not_misfile_the_answer(ac
     assert probecore.probe("acme")["acme:0"].hardware_sku == "after"
 
 
+@pytest.mark.slow
 def test_waiting_for_an_answer_that_is_not_cached_does_not_fail_the_backend(acme):
     acme.install(f"time.sleep({SHORT_TIMEOUT}); return [make()]", declares="")
     callers = start(2, "--backend=acme", f"--timeout={1.9 * SHORT_TIMEOUT}")
@@ -494,6 +506,7 @@ def test_waiting_for_an_answer_that_is_not_cached_does_not_fail_the_backend(acme
     assert [device_ids(json.loads(output)) for output in outputs] == [["acme:0"]] * 2
 
 
+@pytest.mark.slow
 def test_what_list_printed_lasts_no_longer_than_its_answers(acme, tmp_path):
     name = tmp_path / "undeclared"
     acme.install(f"return [make(hardware_sku=open({str(name)!r}).read())]")

@@ -125,6 +125,7 @@ def test_broken_metadata_of_another_package_hides_nothing(plugins):
     assert device_ids(listing("acme")) == ["acme:0"]
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_software_devices_are_classed_by_the_cpus_under_them(plugins):
     if len(os.sched_getaffinity(0)) < 2:

@@ -7,6 +7,7 @@ from support import cli, codes, device_ids, listing, python
 PROBE = "import probecore; print(probecore.probe('acme').backends[0].problems[0].message)"
 
 
+@pytest.mark.slow
 def test_it_is_the_default_of_functions_and_commands(plugins):
     plugins.enumerating("acme", "time.sleep(300)")
     env = {"PROBECORE_TIMEOUT": "0.5"}
@@ -21,6 +22,7 @@ def test_an_argument_wins(plugins):
     assert device_ids(document) == ["acme:0"]
 
 
+@pytest.mark.slow
 def test_raising_it_is_not_answered_by_a_stored_timeout(plugins, cache):
     hook = "@hookimpl\ndef cache_dependencies(): return probecore.hookspecs.Dependencies()"
     plugins.enumerating("acme", "time.sleep(float(os.environ['NAP'])); return [make()]", hook)

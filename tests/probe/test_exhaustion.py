@@ -80,6 +80,7 @@ def test_no_command_says_no_for_want_of_descriptors(command, tmp_path):
     assert "ulimit -n" in " ".join((result.stdout + result.stderr).split())
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_a_scan_that_runs_out_of_memory_says_so(tmp_path):
     functions = "".join(f"fn f{i}() -> u32 {{ return {i}u + 1u; }}\n" for i in range(250_000))
@@ -113,6 +114,7 @@ def test_a_crash_under_a_limit_on_memory_names_the_limit(plugins):
     assert "ulimit -v, which allows it 1 GiB" in document["backends"][0]["problems"][0]["message"]
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_a_driver_that_is_refused_address_space_is_not_blamed(nvidia, monkeypatch):
     """As the real one is under any limit of a few GB."""

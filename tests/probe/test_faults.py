@@ -72,6 +72,7 @@ def assert_fails_alone(code, cause):
     assert problem["fix"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("body", "code", "cause"), FAULTS.values(), ids=FAULTS)
 def test_a_fault_while_listing(plugins, body, code, cause):
     plugins.enumerating("bad", body)
@@ -104,6 +105,7 @@ def test_a_fault_while_profiling_costs_one_profile(plugins, fault):
     assert (backend(document, "bad")["status"], codes(document, "bad")) == ("ok", [code])
 
 
+@pytest.mark.slow
 def test_a_hang_while_profiling_keeps_the_devices(plugins):
     plugins.enumerating("bad", "return [make()]", f"@hookimpl\ndef probe_profile(device): {HANG}")
     document = listing("bad", options=["--timeout", SHORT_TIMEOUT])
@@ -170,6 +172,7 @@ def install_parent_of_a_child(plugins, tmp_path, then):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("then", "problems"), [("return []", []), ("os.abort()", ["crashed"]), (HANG, ["timeout"])]
 )
@@ -228,6 +231,7 @@ def test_a_plugin_that_probes_starts_no_chain_of_workers(plugins):
     assert probecore.probe("acme")["acme:0"].hardware_sku == "no_worker"
 
 
+@pytest.mark.slow
 def test_a_slow_backend_with_parts_keeps_its_whole_deadline(plugins):
     plugins.enumerating(
         "slow",
@@ -238,6 +242,7 @@ def test_a_slow_backend_with_parts_keeps_its_whole_deadline(plugins):
     assert (device_ids(document), codes(document, "slow")) == (["slow:0", "slow:1"], [])
 
 
+@pytest.mark.slow
 def test_a_slow_start_is_not_taken_for_a_hanging_driver(plugins, tmp_path):
     """It loads at a quarter of the deadline and lists after a third. Parts would begin at half."""
     started, timeout = tmp_path / "started", 4 * SHORT_TIMEOUT

@@ -49,6 +49,7 @@ def frozen(program, tmp_path):
     return answer
 
 
+@pytest.mark.slow
 def test_a_frozen_program(frozen, lavapipe, nvidia, store):
     """One test, so that one build serves however the tests are shared out."""
     env = nvidia({})

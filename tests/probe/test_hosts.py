@@ -42,6 +42,7 @@ def ids(document):
 # Forks.
 
 
+@pytest.mark.slow
 @pytest.mark.posix
 def test_a_fork_pool_beside_a_probing_thread_blocks_neither():
     code = """
@@ -82,6 +83,7 @@ def test_a_child_forked_during_the_first_probe_can_probe(cache, delay, logs):
     assert python(code) == "1\n"
 
 
+@pytest.mark.slow
 @pytest.mark.posix
 @pytest.mark.parametrize("delay", [0, 0.003, 0.01, 0.03])
 @pytest.mark.parametrize(
@@ -381,6 +383,7 @@ def test_a_host_that_ignores_its_children_gets_no_invented_status(plugins, death
     assert cause in message and "status" not in message
 
 
+@pytest.mark.slow
 @pytest.mark.posix
 def test_an_answer_that_came_in_time_counts_although_the_caller_was_stopped(plugins):
     body = """

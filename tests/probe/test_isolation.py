@@ -46,6 +46,7 @@ def probed(code, bad):
     return listing("acme", env={"BAD": bad, "FAULT": FAULTS[code]}, options=options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("code", FAULTS)
 @pytest.mark.parametrize(
     ("bad", "left"), [("list1", "02"), ("profile0", "12"), ("list0 profile1", "2")]
@@ -68,6 +69,7 @@ def test_with_no_card_left_the_backend_has_failed(plugins):
     assert codes(document, "acme") == ["crashed"] * 3
 
 
+@pytest.mark.slow
 def test_a_card_that_is_only_slow_is_kept(plugins):
     plugins.install("acme", CARDS)
     env = {"BAD": "list1", "FAULT": f"time.sleep({SHORT_TIMEOUT})"}
@@ -75,6 +77,7 @@ def test_a_card_that_is_only_slow_is_kept(plugins):
     assert (len(document["devices"]), codes(document, "acme")) == (3, [])
 
 
+@pytest.mark.slow
 def test_a_profile_that_hangs_costs_no_other_class(plugins):
     hook = """
         @hookimpl
@@ -88,6 +91,7 @@ def test_a_profile_that_hangs_costs_no_other_class(plugins):
     assert codes(document, "acme") == ["timeout"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("code", "bad", "innocent"),
     [("crashed", "start", 2), ("crashed", "list0 list1 list2", 2), ("timeout", "start", 8)],
@@ -102,6 +106,7 @@ def test_what_a_part_leaves_out_is_blamed_alone(plugins, code, bad, innocent):
     assert problem["message"].startswith("overlay: while listing devices")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bad", ["list0", "profile0", "start"])
 def test_the_healthy_cards_are_measured(plugins, store, bad):
     plugins.install("acme", f"INNOCENT = 1{CARDS}{LAYERS}")

@@ -15,6 +15,7 @@ def cache_dependencies():
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("report", "status", "lasts", "change"),
     [
@@ -48,6 +49,7 @@ def test_the_only_device_goes_with_a_problem(
     assert ("acme: answered from the cache" in log) == lasts
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("report", "in_doubt"),
     [

@@ -29,6 +29,7 @@ def test_a_job_that_hangs_keeps_no_other_from_starting(usual_seconds, one_cpu):
     assert sorted(run_slowest_first([all_started.wait] * 3, usual_seconds)) == [0, 1, 2]
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_the_backend_that_was_slowest_is_asked_first(plugins, cache, one_cpu):
     plugins.enumerating("quick", "return [make()]")

@@ -62,6 +62,7 @@ def test_a_dump_reads_the_same_however_it_was_saved(dump, plugins, encoding):
     assert [backend.name for backend in inventory.backends] == ["acme"]
 
 
+@pytest.mark.slow
 def test_from_on_the_command_line(dump):
     dump.write_text('{"acme": "Far away"}')
     assert device_ids(cli_json("list", "--from", dump)) == ["acme:0"]

@@ -285,6 +285,7 @@ def test_a_card_by_rocm_and_its_loss(tmp_path):
     assert codes(row) == ["lost"] and row["free_memory_bytes"] is None
 
 
+@pytest.mark.slow
 def test_partitions_under_a_mask(tmp_path):
     tree = unpack(MI308X, tmp_path)
     first = next(number for number in range(9) if properties(node(tree, number))["simd_count"])

@@ -171,6 +171,7 @@ def test_rocm_under_masks_that_stack(three_cards, present):
     assert both.get("GPU_DEVICE_ORDINAL") == ("0,1" if "GPU_DEVICE_ORDINAL" in present else None)
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_partitions_that_share_a_uuid_go_by_ordinal(tmp_path, kernel):
     machine = AmdMachine(unpack(MI308X, tmp_path), kernel)
@@ -243,6 +244,7 @@ def mesa_25(**present):
     return UnpackedMesa("lvp", XDG_DATA_DIRS=UNPACKED / "usr/share", **cards, **present)
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_mesas_layer_gives_one_card_and_overrules_the_users_preference(vulkan):
     machine = mesa_25(DRI_PRIME=1, MESA_VK_DEVICE_SELECT="1002:1")
@@ -265,6 +267,7 @@ def test_a_twin_that_a_mask_hides_does_not_come_back(vulkan):
     assert through_vulkan(machine=mesa_25(DRI_PRIME="pci-0000_04_00_0!")) == {"4": ["4", ""]}
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_a_new_loader_filters_by_model(vulkan, tmp_path):
     prefix = need(os.environ.get("TEST_MESA_PREFIX"), "conda-forge's Mesa (see .ci/run)")

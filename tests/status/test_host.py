@@ -120,6 +120,7 @@ def real_cgroup():
     folder.rmdir()
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_the_kernel_grants_what_is_called_free(real_cgroup, tmp_path):
     (real_cgroup / "memory.limit_in_bytes").write_text(str(256 * MIB))
@@ -235,6 +236,7 @@ def test_quotas(membership, files, tmp_path):
     assert in_cgroups(tmp_path, membership, files | more, code) == [[1.5, 7]]
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_load_counts_our_cpus_and_not_our_workers(plugins, tmp_path):
     """The made-up counters call our one CPU busy throughout, and all the others idle."""

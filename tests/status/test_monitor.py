@@ -134,6 +134,7 @@ def test_a_fault_costs_one_row(install):
     assert [row.free_memory_bytes for row in found] == [None] * 4 + [5 * GIB, 6 * GIB]
 
 
+@pytest.mark.slow
 @pytest.mark.posix  # elsewhere a start may take longer than a test should wait
 def test_a_card_that_hangs_leaves_time_for_the_others(install):
     install("acme", f"if card == 0: {HANG}", HEALTHY, count=2)

@@ -22,6 +22,7 @@ def card(name, free_mib):
     return {"name": name, "memory_mib": 24576, "used_mib": 24576 - free_mib}
 
 
+@pytest.mark.slow
 def test_wgpu_opens_the_chosen_adapter(lavapipe, tmp_path):
     present = {"WGPUPY_WGPU_ADAPTER_NAME": "via OpenGL", "WGPU_BACKEND_TYPE": "OpenGL"}
     result = follow("wgpu-py", tmp_path, present)

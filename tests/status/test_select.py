@@ -113,6 +113,7 @@ def test_a_card_with_a_fault_comes_after_its_healthy_equals(now):
     assert "acme:3: its load is already 90%" in result.stderr
 
 
+@pytest.mark.slow
 def test_unknown_free_memory_is_no_yes(now):
     now({"free": None})
     result = cli("select", "--backend=acme", "--memory=20GB")
@@ -129,6 +130,7 @@ def test_a_card_whose_driver_crashes_is_not_chosen(select):
     assert refusal.verdict.answer == "unknown" and "its driver failed" in refusal.reason
 
 
+@pytest.mark.slow
 @pytest.mark.posix
 def test_a_card_whose_driver_hangs_is_not_chosen(now):
     now({"does": "hang"})
@@ -150,6 +152,7 @@ def test_falling_back_on_the_cpu_is_said(now):
     assert "a size takes a unit" in result.stderr
 
 
+@pytest.mark.slow
 def test_on_the_nvidia_driver(nvidia):
     env = nvidia(
         {"used_mib": 23_000},
@@ -171,6 +174,7 @@ def test_on_the_nvidia_driver(nvidia):
     assert ids() == ["cuda:2"]
 
 
+@pytest.mark.slow
 def test_inexact_free_memory_is_no_fault_but_is_said_with_a_yes_and_a_no(nvidia):
     env = nvidia({"memory_node": 1, "used_mib": 8192}, {"used_mib": 8192})
     assert cli("status", "--backend=cuda", "--strict", env=env).returncode == 0
@@ -185,6 +189,7 @@ def test_inexact_free_memory_is_no_fault_but_is_said_with_a_yes_and_a_no(nvidia)
     assert split.returncode == 1 and "inexact for cuda:0;" in " ".join(split.stderr.split())
 
 
+@pytest.mark.slow
 def test_status_corrects_a_cached_compute_mode(nvidia, cache):
     env = nvidia({"compute_mode": 2}, {})
 
@@ -198,6 +203,7 @@ def test_status_corrects_a_cached_compute_mode(nvidia, cache):
     assert chosen() == ["cuda:0"]
 
 
+@pytest.mark.slow
 def test_a_stale_prohibition_does_not_refuse_a_card_that_works(nvidia, cache):
     env = nvidia({"compute_mode": 2})
     options = ["select", "--backend=cuda", "--timeout=100"]
@@ -207,6 +213,7 @@ def test_a_stale_prohibition_does_not_refuse_a_card_that_works(nvidia, cache):
     assert cli_json(*options, "--memory=1GB", env=env)["chosen"] == ["cuda:0"]
 
 
+@pytest.mark.slow
 def test_the_ids_are_those_after_a_card_has_gone(nvidia, cache):
     env = nvidia({}, {"used_mib": 0}, {"used_mib": 24_500}, memory_mib=24_564)
     options = ["select", "--backend=cuda", "--timeout=100", "--memory=10GB"]
@@ -238,6 +245,7 @@ def test_python_is_told_of_a_fault_of_the_chosen_card(select, caplog):
     assert "acme:0: it has ecc_errors" in caplog.text
 
 
+@pytest.mark.slow
 @pytest.mark.linux  # it probes every backend
 def test_a_layered_route_is_chosen_by_its_cards_other_route(plugins, now):
     plugins.enumerating("layer", ENUMERATE.replace("kind=", "api='acme', kind="))

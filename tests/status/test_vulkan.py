@@ -150,6 +150,7 @@ def test_the_real_radv():
     assert free_on(machine) == pytest.approx(local_budget(machine), rel=0.001)
 
 
+@pytest.mark.slow
 def test_the_real_anv_counts_only_if_its_kernel_tells_of_others(tmp_path):
     need_unpacked()
     kernel = tmp_path / "libfake_i915.so"

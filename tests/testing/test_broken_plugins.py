@@ -9,6 +9,8 @@ from probecore import hookspecs
 from probecore.testing import PluginContract
 from support import run
 
+pytestmark = pytest.mark.slow
+
 CHECKS = [name for name in vars(PluginContract) if name.startswith("test_")]
 OF_DEVICES = [
     "test_two_probes_agree",

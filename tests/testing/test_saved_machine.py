@@ -59,6 +59,7 @@ def test_a_bad_file_is_named_at_once(request):
     assert "PROBECORE_FROM" not in os.environ
 
 
+@pytest.mark.slow
 def test_the_pages_examples_pass_and_the_machine_goes_with_its_test(tmp_path, plugins):
     plugins.enumerating("acme", "return [make()]")
     (tmp_path / "tests").mkdir()

@@ -5,6 +5,8 @@ import pytest
 from probecore.testing import PluginContract
 from support import ROOT, UNDER_WINE
 
+pytestmark = pytest.mark.slow
+
 
 class TestCpu(PluginContract):
     backend = "cpu"

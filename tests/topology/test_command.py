@@ -137,6 +137,7 @@ def test_a_lost_row_is_not_called_no_gpu(tmp_path):
     assert "no GPU or accelerator in what could be read" in drawing(tree)
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_a_strangers_kinds_of_link(linked):
     tree = linked(
@@ -176,6 +177,7 @@ def test_when_a_link_is_ruled_out(linked, ours, theirs, is_linked):
     assert (document["links"] is None) == (is_linked is None)
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_a_backend_that_is_left_out_leaves_things_unknown(linked):
     tree = linked({A: [], B: []})

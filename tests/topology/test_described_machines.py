@@ -20,7 +20,7 @@ from topologies import (
     write_machine,
 )
 
-pytestmark = pytest.mark.linux
+pytestmark = [pytest.mark.linux, pytest.mark.slow]
 
 MARKS = {"same_switch": "sw", "same_root_complex": "root", "same_node": "node"}
 MARKS |= {"across_nodes": "far", None: "?"}

@@ -37,6 +37,7 @@ def snapshot(env, folder):
     return path
 
 
+@pytest.mark.slow
 def test_a_cube_mesh_reaches_python_and_survives_a_snapshot(nvidia, tmp_path):
     mesh = [[card ^ step for step in (3, 4, 1, 3, 2, 4)] for card in range(8)]
     env = machine(nvidia, *(" ".join(map(str, ends)) for ends in mesh))
@@ -57,6 +58,7 @@ def test_a_cube_mesh_reaches_python_and_survives_a_snapshot(nvidia, tmp_path):
     assert marks(text) == unlinked | {key: f"NV{count}" for key, count in expected.items()}
 
 
+@pytest.mark.slow
 def test_eight_cards_on_a_switch(nvidia, tmp_path):
     path = snapshot(machine(nvidia, *["switch*18"] * 8, **HOPPER), tmp_path)
     assert cli_json("topology", "--from", path)["links"] == [
@@ -79,6 +81,7 @@ def test_the_manuals_bridged_pairs(nvidia, tmp_path):
     assert f"```text\n{matrix_and_legend}\n```" in (ROOT / "docs/topology.md").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_hidden_ends_leave_a_pair_unknown(nvidia, tmp_path):
     path = snapshot(machine(nvidia, "1*2 hidden-gpu", "0*2", "hidden-gpu"), tmp_path)
     linked = by_pair(cli_json("topology", "--from", path)["pairs"], "linked")
@@ -94,6 +97,7 @@ def test_a_failing_call_is_shown_and_its_links_are_not_called_none(nvidia, tmp_p
     assert "nvmlDeviceGetNvLinkState returned 999" in prose(text)
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_a_link_to_a_masked_card_is_drawn(nvidia, tmp_path):
     bus = Bus(tmp_path / "machine")

@@ -9,7 +9,7 @@ from pci_machines import unpack
 from support import ROOT, cli, cli_json, need_program, reference_data, run
 from topologies import by_pair, drawing, marks, places, prose, widest
 
-pytestmark = pytest.mark.linux
+pytestmark = [pytest.mark.linux, pytest.mark.slow]
 
 BARE = ["iris-xe-laptop", "matrox-bmc-server", "nec-8-vector-engines", "radeon-turks-desktop"]
 VIRTUAL = ["32-bit-pci-domain", "fake-accelerator-vm", "tesla-p100-vm"]

@@ -11,6 +11,8 @@ from probe_cuda._fatbins import fatbins_in
 from probecore._containers.source import source_of_bytes, source_of_file
 from support import need_program, run
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def machine(nvidia, tmp_path):

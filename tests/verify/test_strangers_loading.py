@@ -76,6 +76,7 @@ def test_a_load_settles_only_what_it_shows(acme, tmp_path):
     assert "refused it: E1: \\x1b[2J bad." in cause(rows["refused"])
 
 
+@pytest.mark.slow
 @pytest.mark.posix
 def test_only_a_refusal_or_an_abort_is_a_no(acme, tmp_path):
     words = {

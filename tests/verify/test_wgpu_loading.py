@@ -20,6 +20,7 @@ override named: u32;
 """
 
 
+@pytest.mark.slow
 def test_wgpu_has_the_last_word(lavapipe, tmp_path):
     (tmp_path / "overrides.wgsl").write_text(OVERRIDES)
     (tmp_path / "saved_on_windows.wgsl").write_text(OUTPUT + MAIN, "utf-16", newline="\r\n")
@@ -51,6 +52,7 @@ def test_wgpu_has_the_last_word(lavapipe, tmp_path):
     assert [text for text in unchecked if "pipeline" in text] == ["the rest of the pipeline"]
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_a_driver_that_crashes_beside_a_good_one_costs_nothing(lavapipe, fakes, tmp_path):
     (tmp_path / "good.wgsl").write_text(OUTPUT + MAIN)
