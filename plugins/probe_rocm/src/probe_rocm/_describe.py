@@ -39,6 +39,7 @@ class View(NamedTuple):
     silicon: str | None
     loader: Loader = Loader()
     hip: HipDevice | None = None
+    is_apu: bool = False  # by the word of a runtime that we did not ask ourselves
 
 
 def isa_without_hip(node: Node, processor: str | None, trusts_sramecc: bool = True) -> Isa | None:
@@ -98,7 +99,7 @@ def _printable(text: str) -> str:
 
 
 def _is_integrated(node: Node, view: View) -> bool | None:
-    if node.stated("cpu_cores_count") or (view.hip and view.hip.is_integrated):
+    if node.stated("cpu_cores_count") or view.is_apu or (view.hip and view.hip.is_integrated):
         return True
     known = _processors.is_integrated(view.silicon, node.stated("device_id"))
     return False if known is None and view.hip else known

@@ -69,8 +69,8 @@ def report_silent_device(ordinal: int) -> None:
     report_problem("device_error", message, _CARD_FIX)
 
 
-def report_disguises(views: Iterable[View]) -> None:
-    names = " and ".join(_override.variables_set())
+def report_disguises(views: Iterable[View], variables: Sequence[str]) -> None:
+    names = " and ".join(variables)
     for silicon, posed in dict.fromkeys((v.silicon, v.isa and v.isa.processor) for v in views):
         if not names or posed == silicon:
             continue

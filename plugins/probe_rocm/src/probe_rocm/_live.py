@@ -35,7 +35,7 @@ def list_devices() -> list[tuple[DeviceDescriptor, DeviceProfile]]:
         views = _through_hip(nodes, hip, override)
     else:
         views = _by_its_rules(nodes, hip, override)
-    _diagnose.report_disguises(views.values())
+    _diagnose.report_disguises(views.values(), _override.variables_set())
     found = {node: describe(gpus[node], view) for node, view in views.items() if node in gpus}
     return [(with_selector(device, n, nodes), profile) for n, (device, profile) in found.items()]
 

@@ -36,6 +36,7 @@ class Loader(NamedTuple):
     is_debians: bool = False  # it is patched to load a relative's code
     is_broken: bool = False
     caveat: str | None = None  # why it was not asked
+    lists_generics: bool = False  # ROCr names the generic target among the device's own
 
 
 def judge_targets(isa: Isa, silicon: str | None, loader: Loader) -> tuple[list[str], list[str]]:
@@ -62,7 +63,8 @@ def _processors_loaded(processor: str, silicon: str | None, loader: Loader) -> d
     family = _processors.family_of(processor)
     if loader.version is None or loader.version >= _FIRST_HIP_WITH_GENERICS:
         if family:
-            loaded[family] = bool(loader.version) and family == _processors.family_of(silicon)
+            is_seen = bool(loader.version) or loader.lists_generics
+            loaded[family] = is_seen and family == _processors.family_of(silicon)
         elif not _processors.is_known(processor):
             loaded |= dict.fromkeys(_processors.possible_families(processor), False)
     if loader.is_debians and family and family not in _KEPT_APART_BY_DEBIAN:

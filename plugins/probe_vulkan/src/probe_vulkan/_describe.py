@@ -5,7 +5,7 @@ from typing import Any
 
 from probe_vulkan._driver_version import driver_version
 from probe_vulkan._envelope import default_subgroup
-from probe_vulkan._facts import Facts, major_and_minor
+from probe_vulkan._facts import PORTABILITY_SUBSET, Facts, major_and_minor
 from probe_vulkan._memory import heap_details, total_memory_bytes
 from probe_vulkan._null_devices import is_null_device
 from probe_vulkan._units import unit_details
@@ -48,7 +48,7 @@ def describe(facts: Facts, index: int) -> DeviceDescriptor:
             "api_version": "{}.{}.{}".format(*major_and_minor(version), version & 0xFFF),
             "driver_info": properties.get("driverInfo"),
             "raw_driver_version": properties.get("driverVersion"),
-            "portability": "VK_KHR_portability_subset" in facts.extensions,
+            "portability": facts.has_extension(PORTABILITY_SUBSET),
             "translation_layer": _is_translation_layer(facts),
             "conformant": conformance[0] > 0 if conformance and driver_name else None,
             "heaps": heap_details(facts, kind),
@@ -94,7 +94,7 @@ def _is_translation_layer(facts: Facts) -> bool | None:
         properties.get("driverID") in _LAYERED_DRIVERS
         or name in _LAYERED_DRIVER_NAMES
         or bool(properties.get("underlyingAPI"))
-        or "VK_KHR_portability_subset" in facts.extensions
+        or PORTABILITY_SUBSET in facts.extensions
     )
     return layered or (False if name else None)
 

@@ -12,6 +12,7 @@ _IN_FIRST_SCHEMA = {
     "VK_NV_cooperative_matrix",
     "VK_EXT_shader_atomic_float",
     "VK_KHR_performance_query",
+    "VK_KHR_portability_subset",
     "VK_KHR_spirv_1_4",
 }
 # The header versions that published later ones. The registry has no such dates.

@@ -1,7 +1,7 @@
 """From a file's structs, by their names without `VkPhysicalDevice`, to the members of `Facts`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from probe_vulkan import _dump_values as values
@@ -37,7 +37,9 @@ def features_in(structs: dict[str, Any]) -> dict[str, bool]:
     return {key: answer for key, answer in found.items() if key not in disputed}
 
 
-def properties_in(structs: dict[str, Any]) -> dict[str, Any]:
+def properties_in(
+    structs: dict[str, Any], convert: Callable[[str, str, Any], Any] = values.as_member
+) -> dict[str, Any]:
     base = structs.get("Properties", {})
     limits = values.as_object("limits", base.get("limits") or {})
     layouts = {
@@ -49,7 +51,7 @@ def properties_in(structs: dict[str, Any]) -> dict[str, Any]:
     members += [member for member in extended if _USED_PROPERTIES.match(member[0])]
     found: dict[str, Any] = {}
     for key, code, value in members:
-        converted = values.as_member(key, code, value)
+        converted = convert(key, code, value)
         # Where a member is repeated, one copy may have been left unfilled.
         if converted is not None and not found.get(key):
             found[key] = converted

@@ -38,7 +38,7 @@ def envelope(facts: Facts) -> dict[str, Any]:
         "default_subgroup": default_subgroup(facts),
         "subgroup_range": _subgroup_range(facts),
         "pinnable": _pinnable(facts),
-        "ops": subgroup_operations(facts),
+        "ops": None if facts.may_have_more_operations else subgroup_operations(facts),
         "arith": sorted(name for name, answer in arithmetic.items() if answer),
         "unknown_arith": sorted(name for name, answer in arithmetic.items() if answer is None),
         "cooperative_matrix": _shapes(facts, "cooperativeMatrix", facts.matrix_shapes),

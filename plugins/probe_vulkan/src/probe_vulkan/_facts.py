@@ -7,6 +7,7 @@ from probe_vulkan._registry import Layout, layouts_by_member
 
 COMPUTE_STAGE_BIT = 0x20
 COMPUTE_QUEUE_BIT = 0x2
+PORTABILITY_SUBSET = "VK_KHR_portability_subset"
 _DEVICE_LOCAL_BIT = 0x1
 
 Shapes = tuple[dict[str, int], ...]
@@ -49,12 +50,15 @@ class Facts(NamedTuple):
     # An abridged record leaves out core structs, and extensions that its writer did not know.
     abridged: bool = False
     undecided_extensions: frozenset[str] = frozenset()
+    # A tool prints only the bits of a mask that it has names for.
+    may_have_more_operations: bool = False
 
     def has_extension(self, name: str) -> bool | None:
         return name in self.extensions or (None if name in self.undecided_extensions else False)
 
     def has_struct(self, layout: Layout) -> bool | None:
-        if layout.core_since and self.version >= layout.core_since:
+        is_of_1_0 = layout.structure_type is None
+        if is_of_1_0 or (layout.core_since and self.version >= layout.core_since):
             return True
         found = any_of(map(self.has_extension, layout.extensions))
         return found or (None if self.abridged and layout.core_since else found)

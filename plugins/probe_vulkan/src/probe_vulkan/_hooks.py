@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from probe_vulkan._describe import describe, report_if_non_conformant
 from probe_vulkan._listing import facts_of, list_devices, shared_instance
 from probe_vulkan._profile import profile as profile_of
 from probecore import DeviceDescriptor, DeviceProfile, DeviceStatus, hookimpl
@@ -55,24 +54,9 @@ def device_status(device: DeviceDescriptor) -> DeviceStatus | None:
 
 @hookimpl
 def read_dump(dump: Dump) -> Recording | None:
-    from probe_vulkan._dump import profiled_devices
-    from probe_vulkan._dump_report import reported_device
+    from probe_vulkan._recording import recording_in
 
-    reported = reported_device(dump.json)
-    recorded = [reported] if reported else profiled_devices(dump.json)
-    if recorded is None:
-        return None
-    devices = []
-    for index, (facts, _, _) in enumerate(recorded):
-        device = describe(facts, index)
-        report_if_non_conformant(facts, device)
-        devices.append((device, profile_of(facts)))
-    systems = {device.os for device in recorded}
-    return Recording(
-        devices=devices,
-        os=systems.pop() if len(systems) == 1 else None,
-        architecture=recorded[0].architecture,
-    )
+    return recording_in(dump)
 
 
 @hookimpl

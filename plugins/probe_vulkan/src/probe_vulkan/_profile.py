@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from probe_vulkan._envelope import envelope, subgroup_sizes, usable_in_compute
+from probe_vulkan._envelope import envelope, subgroup_operations, subgroup_sizes, usable_in_compute
 from probe_vulkan._facts import Facts, any_of
 from probe_vulkan._limits import shader_limits
 from probe_vulkan._null_devices import runs_kernels, unusable_details
@@ -17,7 +17,7 @@ def profile(facts: Facts) -> DeviceProfile:
     limits = facts.properties
     answers = feature_answers(facts)
     details = _details(facts)
-    operations = details["vulkan_envelope"]["ops"]
+    operations = subgroup_operations(facts)
     stated = DeviceProfile(
         backend="vulkan",
         supports_subgroup_ops=_has(operations, _SUBGROUP_BASIC_BIT),
@@ -51,6 +51,7 @@ def _derived(facts: Facts, stated: DeviceProfile) -> dict[str, Any]:
         False: TimingQuality.HOST_ENQUEUE_WAIT.value,
         None: None,
     }
+    may_abort = facts.has_extension("VK_KHR_shader_abort") is not False
     return {
         "kernel_formats": ("spirv",) if runs_kernels(facts) else (),
         # Every Vulkan device has these, or lacks them.
@@ -60,7 +61,7 @@ def _derived(facts: Facts, stated: DeviceProfile) -> dict[str, Any]:
         "has_mul_high": True,
         "has_shared_memory": True,
         "supports_distributed_collectives": False,
-        "supports_trap_propagation": None if "VK_KHR_shader_abort" in facts.extensions else False,
+        "supports_trap_propagation": None if may_abort else False,
         "max_native_int_width": {True: 64, False: 32, None: None}[stated.supports_int64],
         "subgroup_sizes": subgroup_sizes(facts),
         "timing_quality": timing[stated.supports_device_timestamps],

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from probe_vulkan._facts import Facts, all_of, any_of
+from probe_vulkan._facts import PORTABILITY_SUBSET, Facts, all_of, any_of
 from probe_vulkan._registry import registry
 
 Answers = Iterator[tuple[str, bool | None]]
@@ -30,9 +30,9 @@ def usage_answers(facts: Facts) -> dict[str, bool | None]:
     answers["vulkan:api:{}.{}".format(*facts.version)] = True
     relaxed = any_of([facts.version >= (1, 1), facts.has_extension("VK_KHR_relaxed_block_layout")])
     answers["vulkan:extension:VK_KHR_relaxed_block_layout"] = relaxed
-    is_subset = "VK_KHR_portability_subset" in facts.extensions
+    may_be_subset = facts.has_extension(PORTABILITY_SUBSET) is not False
     for name in _PORTABILITY.split():
-        answers[f"vulkan:feature:{name}"] = facts.feature(name) if is_subset else True
+        answers[f"vulkan:feature:{name}"] = facts.feature(name) if may_be_subset else True
     return answers
 
 
