@@ -137,6 +137,12 @@ def test_an_override_shows_against_the_chips_id(read):
     assert "overridden" in reading.codes
 
 
+def test_an_old_release_that_prints_no_modes_is_not_called_cut(read):
+    reading = read(MI300X.replace(":sramecc+:xnack-", " " * 10))
+    assert reading.codes == ["from_text"]
+    assert [answer(reading, f"rocm:gfx942{mode}") for mode in ("", ":xnack+")] == ["yes", "unknown"]
+
+
 def test_what_newer_releases_add(read):
     name = "      Name:                    amdgcn-amd-amdhsa--gfx9-4-generic:sramecc+:xnack-\n"
     npu = "*******\nAgent 3\n*******\n  Name:  aie2\n  Uuid:  AIE-XX\n  Device Type:  DSP\n"
@@ -153,10 +159,11 @@ def test_what_newer_releases_add(read):
 
 @pytest.mark.parametrize("words", [("gfx",), ("Name",), ("Agent", "Name", "Chip ID")])
 def test_what_grep_leaves_names_the_gpus_and_casts_doubt(read, words):
-    kept = (line for line in TWO.split("\n") if any(word in line for word in words))
-    reading = read("\n".join(kept))
+    text = "\n".join(line for line in TWO.split("\n") if any(word in line for word in words))
+    reading = read(text)
     assert [device.details["gfx_target"] for device, _ in reading.devices] == ["gfx1102", "gfx906"]
     assert reading.may_lack_a_device
+    assert read(f"{text}\n{TWO[TWO.index('Agent 1') :]}") == read(TWO)
 
 
 @pytest.mark.parametrize("change", HARMLESS)
@@ -224,8 +231,13 @@ def test_an_override_for_pytorch_alone_is_one_machine(read):
 
 @pytest.mark.parametrize(
     "text",
-    [TWO + MI300X, TWO + collect_env(), collect_env() + collect_env("Radeon (gfx1100)")],
-    ids=range(3),
+    [
+        TWO + MI300X,
+        (TWO + MI300X).replace("Done", ""),
+        TWO + collect_env(),
+        collect_env() + collect_env("Radeon (gfx1100)"),
+    ],
+    ids=range(4),
 )
 def test_two_machines_are_refused(read, text):
     with pytest.raises(probecore.InputError, match=r"two machines.*keep one"):

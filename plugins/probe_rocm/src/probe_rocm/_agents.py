@@ -27,7 +27,7 @@ _NESTED_VALUE = re.compile(rf"GLOBAL[A-Z;:, ]*+|{ISA_PREFIX}[a-z0-9:+-]*+")
 # How many columns further in than an agent's own values these are printed, at most.
 _NESTED = {"L2": 2, "Segment": 4, "Size": 4, "Name": 4, "x": 6, "y": 6, "z": 6}
 _MESSAGE = re.compile(r"\s*+(?:$|warning|error)", re.IGNORECASE)
-_MOST_AGENTS = 2048
+_MOST_AGENTS = 512
 _MOST_ROWS = 400  # an agent has about 120
 _LONGEST = 300
 
@@ -50,6 +50,7 @@ class Row(NamedTuple):
 @dataclass
 class Agent:
     number: int | None  # None if its heading is lost
+    indent: str  # that the paste has added
     lines: list[str] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
     has_gap: bool = False
@@ -93,10 +94,12 @@ def _split(lines: Sequence[str]) -> Iterator[Listing]:
         )
         if heading or is_another:
             number = int(heading[1]) if heading else None
-            last = listing.agents[-1].number if listing and listing.agents else None
+            last = listing.agents[-1].number or 1 if listing and listing.agents else None
             if listing is None or listing.has_end or (number and last and number <= last):
                 yield (listing := Listing())
-            listing.agents.append(agent := Agent(number))
+            listing.agents.append(
+                agent := Agent(number, line[: line.index("A")] if heading else "")
+            )
             name, total = None, total + 1
             if total > _MOST_AGENTS:
                 raise InputError(
@@ -110,7 +113,7 @@ def _split(lines: Sequence[str]) -> Iterator[Listing]:
         elif listing and agent and _END.fullmatch(text):
             listing.has_end, agent = True, None
         if agent and not heading and len(agent.lines) < _MOST_ROWS:
-            agent.lines.append(line[:_LONGEST].expandtabs())
+            agent.lines.append(line.removeprefix(agent.indent)[:_LONGEST].expandtabs())
             name = name or named
 
 
@@ -126,8 +129,9 @@ def _rows_of(agent: Agent, outlasts_gaps: bool, is_closed: bool) -> list[Row]:
     rows: list[Row] = []
     seen = set()
     lines = list(_unwrapped([line for line in agent.lines if not _MESSAGE.match(line)]))
-    ends = [*(_is_own(text) for text, _ in lines[1:]), is_closed]
-    for (text, is_exact), has_end in zip(lines, ends, strict=False):
+    ends = [*(_is_own(line.rstrip()) for line, _ in lines[1:]), is_closed]
+    for (line, is_exact), has_end in zip(lines, ends, strict=False):
+        text = line.rstrip()
         found = _LABELLED.fullmatch(text)
         label = (found[1] or found[3]) if found else ""
         if label in seen or _ELISION.search(text):
@@ -138,13 +142,15 @@ def _rows_of(agent: Agent, outlasts_gaps: bool, is_closed: bool) -> list[Row]:
             seen.add(label)
         value = (found[2] or found[4] or "") if found else text
         rows.append(Row(label, value, is_exact and has_end and not _ELISION.search(text)))
-    # Values start in one column, so one that is shorter than another was not clipped.
     room = max(map(_room_shown_by, rows), default=0)
+
+    def is_unclipped(row: Row, line: str) -> bool:
+        """Values start in one column, so one that is shorter than another has kept its end."""
+        return line.endswith("  ") or len(row.value) + _NESTED.get(row.label, 0) < room - 1
+
     return [
-        row
-        if len(row.value) + _NESTED.get(row.label, 0) < room - 1
-        else row._replace(is_sure=False)
-        for row in rows
+        row._replace(is_sure=row.is_sure and is_unclipped(row, line))
+        for row, (line, _) in zip(rows, lines, strict=False)
     ]
 
 
@@ -177,7 +183,7 @@ def _unwrapped(lines: Sequence[str]) -> Iterator[tuple[str, bool]]:
     for at, line in enumerate(lines):
         joined += line
         if not is_rest(at + 1):
-            yield joined.strip(), is_exact
+            yield joined.lstrip(), is_exact
             joined, is_exact = "", True
         elif _AWAITS_VALUE.fullmatch(texts[at]):
             joined += " "

@@ -65,10 +65,14 @@ def environment_in(lines: Sequence[str]) -> Environment | None:
 
 
 def _field(line: str, value: str, following: Sequence[str]) -> _Field:
-    width = len(line.rstrip())
+    width, indent = len(line.rstrip()), line.removesuffix(line.lstrip())
     for count, each in enumerate(following):
         if each.lstrip().startswith(_NEXT_LABELS):
-            rest = [piece[:_LONGEST] for piece in following[:count] if piece.strip()]
+            rest = [
+                piece.removeprefix(indent)[:_LONGEST]
+                for piece in following[:count]
+                if piece.strip()
+            ]
             return _Field([value, *rest], width, True)
     return _Field([value], width, False)
 
@@ -90,16 +94,14 @@ def _gpu(field: _Field, widest: int) -> tuple[PrintedGpu, bool]:
         is_ended = ")" in target
     else:
         name, mark, _ = name.partition(_NO_TARGET[:8])
-        is_ended = bool(mark) or (
-            field.is_closed and field.width < widest - 1 and "..." not in name
-        )
+        is_ended = bool(mark) or (field.is_closed and field.width < widest - 1)
     # A break with no space beside it may have been inside a word, or between two.
     first, *rest = field.pieces
     is_split = len(first.lstrip()) < len(name.rstrip()) and not all(
         piece.endswith(" ") or following.startswith(" ")
         for piece, following in zip(field.pieces, rest, strict=False)
     )
-    has_name = bool(bracket or is_ended) and not is_split
+    has_name = bool(bracket or is_ended) and not (is_split or "..." in name or "…" in name)
     gpu = PrintedGpu(
         isa=isa_in("gfx" + "".join(target.split())),
         name=" ".join(name.split()).removesuffix(" (") or None if has_name else None,

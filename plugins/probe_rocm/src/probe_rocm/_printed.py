@@ -23,6 +23,7 @@ _UNSEEN_HIP = "The text does not show whether a HIP that knows this card is inst
 class PrintedGpu(NamedTuple):
     """What the text does not say is None."""
 
+    agent: int | None = None  # rocminfo's number for it
     isa: Isa | None = None
     native: str | None = None  # the processor, if `isa` is known to be a disguise
     name: str | None = None

@@ -34,14 +34,14 @@ def rocminfo_in(lines: Sequence[str]) -> Rocminfo | None:
         return None
     best = max(runs, key=_worth)
     for run in runs:
-        if stranger := _first_not_among(run.gpus, best.gpus):
-            if best.is_whole or (_first_not_among(best.gpus[:1], run.gpus) and run.is_whole):
-                raise InputError(
-                    "this text has rocminfo's output from two machines, or under two settings: "
-                    f"only one run lists this {stranger.name or stranger.processor or 'GPU'}; "
-                    "keep one of them"
-                )
-            best = best._replace(gpus=[*best.gpus, stranger])
+        strangers = _not_among(run.gpus, best.gpus)
+        taken = {gpu.agent for gpu in best.gpus if gpu.agent}
+        if clash := next((gpu for gpu in strangers if best.is_whole or gpu.agent in taken), None):
+            raise InputError(
+                "this text has rocminfo's output from two machines, or under two settings: only "
+                f"one run lists this {clash.name or clash.processor or 'GPU'}; keep one of them"
+            )
+        best = best._replace(gpus=best.gpus + strangers)
     return best
 
 
@@ -50,7 +50,7 @@ def _worth(run: Rocminfo) -> tuple[bool, int, bool, int]:
     return run.is_whole and bool(run.gpus), len(run.gpus), run.is_whole, known
 
 
-def _first_not_among(gpus: Sequence[PrintedGpu], others: Sequence[PrintedGpu]) -> PrintedGpu | None:
+def _not_among(gpus: Sequence[PrintedGpu], others: Sequence[PrintedGpu]) -> list[PrintedGpu]:
     def marks(gpu: PrintedGpu) -> tuple[object, ...]:
         return gpu.processor, gpu.device_id, gpu.unique_id
 
@@ -62,7 +62,7 @@ def _first_not_among(gpus: Sequence[PrintedGpu], others: Sequence[PrintedGpu]) -
             for theirs in known
         )
 
-    return next((gpu for gpu in gpus if not is_among(gpu)), None)
+    return [gpu for gpu in gpus if not is_among(gpu)]
 
 
 def _read(listing: Listing) -> Rocminfo | None:
@@ -70,7 +70,7 @@ def _read(listing: Listing) -> Rocminfo | None:
     if listing.agents and not agents:
         return None
     kinds = list(map(_is_gpu, agents))
-    found = [_gpu(agent.rows) for agent, is_gpu in zip(agents, kinds, strict=True) if is_gpu]
+    found = [_gpu(agent) for agent, is_gpu in zip(agents, kinds, strict=True) if is_gpu]
     is_whole = listing.is_unbroken and None not in kinds and agents == listing.agents
     return Rocminfo([gpu for gpu, _ in found], is_whole, any(is_lost for _, is_lost in found))
 
@@ -92,8 +92,9 @@ def _is_gpu(agent: Agent) -> bool | None:
     return None
 
 
-def _gpu(rows: Sequence[Row]) -> tuple[PrintedGpu, bool]:
+def _gpu(agent: Agent) -> tuple[PrintedGpu, bool]:
     """And whether any of its facts was lost."""
+    rows = agent.rows
     first = {row.label: row for row in reversed(rows)}
 
     def row(label: str) -> Row:
@@ -104,6 +105,7 @@ def _gpu(rows: Sequence[Row]) -> tuple[PrintedGpu, bool]:
     uuid, name, l2_kib = _UUID.fullmatch(row("Uuid").value), row("Marketing Name"), row("L2").number
     global_kib = _pool_kib(rows, "GLOBAL")
     gpu = PrintedGpu(
+        agent=agent.number,
         isa=next(filter(None, map(isa_in, [*targets, *names])), None),
         name=" ".join(name.value.split()) or None if name.is_sure else None,
         device_id=row("Chip ID").number,
@@ -124,16 +126,18 @@ def _gpu(rows: Sequence[Row]) -> tuple[PrintedGpu, bool]:
         any(getattr(gpu, fact) is None for fact in _ALWAYS_PRINTED)
         or bool(name.value and not gpu.name)
         or not (uuid or row("Uuid").value in ("", "GPU-XX"))
-        or not _has_whole_targets(targets)
+        or not _has_whole_targets(rows)
     )
     return gpu, is_lost
 
 
-def _has_whole_targets(targets: Sequence[str]) -> bool:
-    if not targets or not (isa := isa_in(targets[0])):
+def _has_whole_targets(rows: Sequence[Row]) -> bool:
+    """Old releases print no modes, and a clipped line may look the same."""
+    names = [row for row in rows if row.squeezed.startswith(ISA_PREFIX)]
+    if not names or not (isa := isa_in(names[0].squeezed.removeprefix(ISA_PREFIX))):
         return False
-    has_modes = all(isa.modes.values()) or not is_known(isa.processor)
-    return has_modes and str(isa) == targets[0] and all(map(_GENERIC.match, targets[1:]))
+    has_modes = names[0].is_sure or all(isa.modes.values()) or not is_known(isa.processor)
+    return has_modes and all(_GENERIC.search(row.squeezed) for row in names[1:])
 
 
 def _pool_kib(rows: Sequence[Row], segment: str) -> int | None:

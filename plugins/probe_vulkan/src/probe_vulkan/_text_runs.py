@@ -11,6 +11,7 @@ from probecore import InputError
 
 _MOST_DEVICES = 256
 _MOST_LINES = 20_000  # of one device. With its formats, it has half as many
+_MOST_LINES_IN_ALL = 200_000
 _NEARBY = 8  # lines
 _KEY_COLUMNS = 80
 
@@ -38,6 +39,7 @@ class Block:
     start: int
     end: int
     is_numbered: bool
+    indent: str  # that the paste has added
 
 
 @dataclass
@@ -57,10 +59,11 @@ class Run:
 
 def runs_in(lines: Sequence[str]) -> list[Run]:
     runs = _find(lines)
-    if sum(len(run.blocks) for run in runs) > _MOST_DEVICES:
+    sizes = [block.end - block.start for run in runs for block in run.blocks]
+    if len(sizes) > _MOST_DEVICES or sum(sizes) > _MOST_LINES_IN_ALL:
         raise InputError(
-            f"this text has vulkaninfo's output for more than {_MOST_DEVICES} devices; "
-            "keep that of one machine"
+            f"this text has more than {_MOST_DEVICES} devices or {_MOST_LINES_IN_ALL:,} lines of "
+            "vulkaninfo's output; keep that of one machine"
         )
     runs = [run for run in runs if run.blocks]
     for run in runs:
@@ -89,11 +92,7 @@ def _find(lines: Sequence[str]) -> list[Run]:
             index, numbered_at = int(mark[kind]), at
             run.highest_index = max(run.highest_index, index)
         elif kind == "device":
-            ordinal = run.blocks[-1].index + 1 if run.blocks else 0
-            end = min(at + _MOST_LINES, len(lines))
-            run.blocks.append(
-                Block(ordinal if index is None else index, at, end, index is not None)
-            )
+            run.blocks.append(_block_at(at, lines, index, lines[numbered_at], run))
             index = None
         elif run.blocks:
             continue
@@ -111,13 +110,21 @@ def _find(lines: Sequence[str]) -> list[Run]:
             run.has_heading = True
             if in_groups and not any(is_gap(each.strip()) for each in lines[groups_at:at]):
                 run.count = run.count or in_groups
-            in_groups = 0
+            groups_at, in_groups = at, 0
     return runs
+
+
+def _block_at(start: int, lines: Sequence[str], index: int | None, heading: str, run: Run) -> Block:
+    end = min(start + _MOST_LINES, len(lines))
+    if index is None:
+        return Block(run.blocks[-1].index + 1 if run.blocks else 0, start, end, False, "")
+    return Block(index, start, end, True, heading[: heading.index("GPU")])
 
 
 def _read(run: Run, lines: Sequence[str]) -> None:
     for block, following in zip(run.blocks, [*run.blocks[1:], None], strict=True):
-        is_closed, own_lines = False, lines[block.start : block.end]
+        is_closed = False
+        own_lines = [line.removeprefix(block.indent) for line in lines[block.start : block.end]]
         if following:
             is_bounded = following.is_numbered and following.index == block.index + 1
         else:
@@ -159,4 +166,6 @@ def _is_elided(lines: Sequence[str]) -> bool:
     texts = [text for line in lines if (text := line.strip()) and not RULE.fullmatch(text)]
     last = next((at for at, text in enumerate(texts) if text.startswith("driverUUID")), None)
     inside = texts[: _NEARBY * 2 if last is None else last + 2]
+    if inside[-1] in ("G", "GP", "GPU"):  # the start of the next device's heading
+        return True
     return next((text != FENCE for text in inside if is_gap(text)), False)
