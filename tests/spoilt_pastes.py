@@ -1,5 +1,6 @@
 """What people do to a tool's output, and how to tell that a reader was not misled by it."""
 
+import functools
 import lzma
 import re
 from typing import NamedTuple
@@ -40,6 +41,7 @@ class Reading(NamedTuple):
 def reader(plugin, folder):
     """A function that offers a text to `plugin` in this process. None if it is not claimed."""
 
+    @functools.lru_cache(16)  # each whole text is read again and again
     def read(text):
         path, problems = folder / "paste.txt", []
         path.write_bytes(text.encode(errors="replace"))

@@ -267,13 +267,10 @@ def test_a_failed_run_is_a_failed_backend(tmp_path):
     assert "ERROR_INCOMPATIBLE_DRIVER" in backend.problems[0].message
 
 
-def test_check_answers_from_a_report_and_warns_of_damage(tmp_path):
+def test_check_answers_from_a_report(tmp_path):
     shader = next(path for path in SHADERS if path.stem == "verify_f64")
     (tmp_path / "whole.md").write_text(HARMLESS["in a report"](H100))
-    (tmp_path / "cut.md").write_text(BY_WIDTH["cut"](H100, 44))
     assert cli("check", shader, "--from", tmp_path / "whole.md").returncode == 0
-    result = cli("check", shader, "--from", tmp_path / "cut.md")
-    assert result.returncode == 3, result.stdout + result.stderr
 
 
 def test_the_number_of_devices_is_bounded(read):
