@@ -1,6 +1,7 @@
 """The text of rocminfo and collect_env as a machine.
 
-The samples are rocminfo's real output, from ROCm 6.3's runtime over the stand-in for KFD.
+The samples are rocminfo's real output, from ROCm 6.3's runtime over the stand-in for KFD. Their
+UUIDs are made up.
 """
 
 from contextlib import suppress
@@ -92,6 +93,7 @@ def assert_not_misled(reading, whole):
 @pytest.mark.linux
 def test_both_texts_together_agree_with_the_live_probe(tmp_path):
     tree = real_rocm.single_card(real_rocm.MI300X, tmp_path)
+    real_rocm.set_properties(real_rocm.node(tree, 1), unique_id=0xAC3E000000000001)
     machine = real_rocm.AmdMachine(tree, real_rocm.build_kernel(tmp_path))
     machine.cli("snapshot", "-o", tmp_path / "live.json", FAKE_KFD_NAME="AMD Instinct MI300X")
     (live,) = probecore.load(tmp_path / "live.json").devices

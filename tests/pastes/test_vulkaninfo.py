@@ -55,7 +55,7 @@ def assert_agrees(pair, true_pair):
     assert truth.features - profile.features - profile.unknown_features == set()
 
 
-def assert_not_misled(reading, whole, may_end_unseen=False):
+def assert_not_misled(reading, whole):
     """It is the same, or says less and warns."""
     if reading is None:
         return
@@ -65,7 +65,7 @@ def assert_not_misled(reading, whole, may_end_unseen=False):
         assert_agrees((device, profile), truth)
         assert device.device_index == truth[0].device_index or reading.may_lack_a_device
     if len(reading.devices) < len(whole.devices):
-        assert reading.may_lack_a_device or may_end_unseen
+        assert reading.may_lack_a_device
     elif [device for device, _ in reading.devices] != [device for device, _ in whole.devices]:
         assert "damaged_text" in reading.codes
 
@@ -165,7 +165,7 @@ def test_a_summary_beside_the_whole_adds_no_device(read):
 def test_a_summary_completes_the_list_of_a_cut_whole(read):
     reading = read(TWO[: TWO.index("\nGPU1:")] + TWO_SUMMARY)
     assert [profile.supports_f64 for _, profile in reading.devices] == [True, None]
-    assert not reading.may_lack_a_device
+    assert "damaged_text" not in reading.codes
 
 
 def test_two_machines_are_refused(read):
@@ -192,9 +192,8 @@ def test_wrapped_lines_are_rejoined(read, width, at_spaces):
 def test_no_end_misleads(read):
     whole, start = read(TWO_SUMMARY), TWO_SUMMARY.index("GPU0:")
     # Nothing in a summary shows that another device would have followed a whole one.
-    unseen = range(TWO_SUMMARY.index("driverUUID"), TWO_SUMMARY.index("GPU1:") + 1)
     for end in (*range(start, len(TWO_SUMMARY), 7), unseen.stop + 2):
-        assert_not_misled(read(TWO_SUMMARY[:end]), whole, may_end_unseen=end in unseen)
+        assert_not_misled(read(TWO_SUMMARY[:end]), whole)
     whole = read(OLD)
     for key in ("maxComputeSharedMemorySize", "SUBGROUP_FEATURE_VOTE", "VK_KHR_spirv", "\tsize "):
         start = OLD.index(key)

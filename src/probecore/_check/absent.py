@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from probecore._check import unasked
 from probecore._model.inventory import Backend, Device, Inventory
-from probecore._model.problems import may_hide_a_device
+from probecore._model.problems import Implies, any_implies, may_hide_a_device
 from probecore._model.requirements import Kernel
 from probecore._model.verdict import Tally, Verdict, verdict_of
 from probecore._sdk.known_drivers import may_take
@@ -85,4 +85,6 @@ def _no_device(
 def faults_in_words(backends: Sequence[Backend]) -> str:
     all_failed = all(backend.status == "failed" for backend in backends)
     names = " and ".join(backend.name for backend in backends)
+    if all(any_implies(backend.problems, Implies.OF_A_TEXT) for backend in backends):
+        return f"{names} is known only from a pasted text"
     return f"{names} {'failed' if all_failed else 'had a fault'}"

@@ -76,7 +76,7 @@ def _descriptor(gpu: Gpu, view: View) -> DeviceDescriptor:
         driver_version=".".join(map(str, view.loader.version or ())) or None,
         driver_name="ROCm",
         total_memory_bytes=memory,
-        location=_location(gpu, hip),
+        location=_location(gpu),
         kind="other" if integrated is None else "integrated" if integrated else "discrete",
         shares_host_memory=integrated,
         variant="; ".join(filter(None, [view.isa and str(view.isa), disguise, partition])),
@@ -111,7 +111,7 @@ def _partition(gpu: Gpu, memory: int | None) -> str:
     return ", ".join(size for size in sizes if size) or "of unknown size"
 
 
-def _location(gpu: Gpu, hip: HipDevice | None) -> Location:
+def _location(gpu: Gpu) -> Location:
     """A partition's id may be its card's, and must not join it to anything."""
     node, card = gpu.node, gpu.card
     # HIP's UUID is the sixteen characters of the id.

@@ -45,7 +45,7 @@ def device_status(device: DeviceDescriptor) -> DeviceStatus | None:
 @hookimpl
 def read_dump(dump: Dump) -> Recording | None:
     if dump.lines:
-        from probe_rocm._pasted import read_text
+        from probe_rocm._pasted.recording import read_text
 
         return read_text(dump.lines)
     if not (dump.path / "sys").is_dir():

@@ -3,9 +3,9 @@
 from probe_vulkan._describe import describe, report_if_non_conformant
 from probe_vulkan._dump import profiled_devices
 from probe_vulkan._dump_report import reported_device
+from probe_vulkan._pasted.reading import printed_devices
 from probe_vulkan._profile import profile
 from probe_vulkan._recorded import RecordedDevice
-from probe_vulkan._text import printed_devices
 from probecore.hookspecs import Dump, Recording
 
 

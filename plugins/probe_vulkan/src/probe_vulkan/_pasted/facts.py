@@ -4,14 +4,13 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from probe_vulkan import _text_tables as tables
-from probe_vulkan import _text_values as values
 from probe_vulkan import _vendors as ids
 from probe_vulkan._driver_version import driver_id, repack_label_version
 from probe_vulkan._dump_gaps import known_extensions
 from probe_vulkan._dump_structs import features_in, properties_in
 from probe_vulkan._facts import PORTABILITY_SUBSET, Facts, major_and_minor
-from probe_vulkan._text_sections import (
+from probe_vulkan._pasted import tables, values
+from probe_vulkan._pasted.sections import (
     EXTENSIONS,
     IDENTITY,
     LANDMARKS,

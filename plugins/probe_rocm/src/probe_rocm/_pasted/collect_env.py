@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from probe_rocm._printed import PrintedGpu, isa_in
+from probe_rocm._pasted.printed import PrintedGpu, isa_in
 from probecore import InputError
 
 _MODELS, _RUNTIME, _BUILD = _LABELS = (

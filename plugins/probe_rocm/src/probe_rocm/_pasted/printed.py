@@ -7,10 +7,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from probe_rocm import _processors
-from probe_rocm._agents import PROCESSOR
 from probe_rocm._cards import Card
 from probe_rocm._describe import Gpu, View, describe
 from probe_rocm._kfd import Node
+from probe_rocm._pasted.agents import PROCESSOR
 from probe_rocm._targets import Isa, Loader
 from probecore import DeviceDescriptor, DeviceProfile
 from probecore.hookspecs import complete_profile

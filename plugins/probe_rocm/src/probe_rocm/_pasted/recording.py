@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from probe_rocm._collect_env import Environment, environment_in
 from probe_rocm._describe import View
 from probe_rocm._diagnose import report_disguises
-from probe_rocm._failures import UNKNOWN_GPU, failure_in
-from probe_rocm._printed import PrintedGpu, described, views_of
-from probe_rocm._rocminfo import Rocminfo, rocminfo_in
+from probe_rocm._pasted.collect_env import Environment, environment_in
+from probe_rocm._pasted.failures import UNKNOWN_GPU, failure_in
+from probe_rocm._pasted.printed import PrintedGpu, described, views_of
+from probe_rocm._pasted.rocminfo import Rocminfo, rocminfo_in
 from probe_rocm._system import OVERRIDE
 from probecore import DeviceDescriptor, DeviceProfile, InputError
 from probecore.hookspecs import Recording, report_problem

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from probe_vulkan import _dump_values as values
-from probe_vulkan._text_sections import Entry
+from probe_vulkan._pasted.sections import Entry
 from probecore import InputError
 
 _BOOLEANS = {"true": True, "false": False, "1": True, "0": False}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from probe_vulkan._text_lines import EXTENSION, FENCE, FLAG, HEADING, MEMBER, RULE, Line, is_gap
+from probe_vulkan._pasted.lines import EXTENSION, FENCE, FLAG, HEADING, MEMBER, RULE, Line, is_gap
 
 # Sections are named without `VkPhysicalDevice`. A summary has only the first.
 IDENTITY, LIMITS, EXTENSIONS, QUEUES, MEMORY, FEATURES = LANDMARKS = (

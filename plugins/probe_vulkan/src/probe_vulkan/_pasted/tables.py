@@ -2,11 +2,11 @@
 
 import re
 
-from probe_vulkan import _text_values as values
 from probe_vulkan._dump_values import as_mask
 from probe_vulkan._facts import FormatFlags, Heap, QueueFamily, Shapes, format_flags, heaps_of
+from probe_vulkan._pasted import values
+from probe_vulkan._pasted.sections import Entry, Section
 from probe_vulkan._registry import registry
-from probe_vulkan._text_sections import Entry, Section
 
 _ORDINARY_TYPES = "FLOAT16 FLOAT32 FLOAT64 SINT8 SINT16 SINT32 SINT64 UINT8 UINT16 UINT32 UINT64"
 # VkComponentTypeKHR and VkScopeKHR.

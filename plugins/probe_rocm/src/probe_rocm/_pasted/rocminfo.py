@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from probe_rocm._agents import ISA_PREFIX, Agent, Listing, Row, listings_in
-from probe_rocm._printed import PrintedGpu, isa_in
+from probe_rocm._pasted.agents import ISA_PREFIX, Agent, Listing, Row, listings_in
+from probe_rocm._pasted.printed import PrintedGpu, isa_in
 from probe_rocm._processors import is_known
 from probecore import InputError
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from probe_vulkan._text_facts import PrintedDevice, device_in
-from probe_vulkan._text_lines import FENCE, RULE, is_gap, mend
-from probe_vulkan._text_sections import Section, sections_of
+from probe_vulkan._pasted.facts import PrintedDevice, device_in
+from probe_vulkan._pasted.lines import FENCE, RULE, is_gap, mend
+from probe_vulkan._pasted.sections import Section, sections_of
 from probecore import InputError
 
 _MOST_DEVICES = 256

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from probe_vulkan._pasted.facts import CUT_NAME, PrintedDevice
+from probe_vulkan._pasted.failures import WHOLE_OUTPUT_FIX, report_remains
+from probe_vulkan._pasted.runs import Run, runs_in
 from probe_vulkan._recorded import RecordedDevice
-from probe_vulkan._text_facts import CUT_NAME, PrintedDevice
-from probe_vulkan._text_failures import WHOLE_OUTPUT_FIX, report_remains
-from probe_vulkan._text_runs import Run, runs_in
 from probecore import InputError
 from probecore.hookspecs import report_problem
 
@@ -82,11 +82,12 @@ def _report_limits(devices: Sequence[PrintedDevice], is_whole: bool) -> None:
     elif any(device.has_lost_facts for device in devices):
         message = "vulkaninfo's output is cut or wrapped, so some facts are unknown"
         report_problem("damaged_text", message, WHOLE_OUTPUT_FIX, may_hide_devices=False)
-    if any(device.is_summary for device in devices):
-        message = "vulkaninfo's summary shows no features, limits or memory"
+    is_summary = any(device.is_summary for device in devices)
+    if is_summary:
+        message = "vulkaninfo's summary shows no features, limits or memory, nor where it ends"
         fix = "Ask for vulkaninfo's whole output, or for `probecore snapshot`."
     else:
         formats = "" if all(device.facts.formats for device in devices) else "image formats, "
         message = f"vulkaninfo's text shows no {formats}compute units or features newer than itself"
         fix = "Ask for `probecore snapshot`."
-    report_problem("from_text", message, fix)
+    report_problem("from_text", message, fix, may_hide_devices=is_summary or None)

@@ -1,0 +1,1 @@
+"""Another machine, from what rocminfo or collect_env printed there. Pure."""

@@ -1,0 +1,1 @@
+"""Another machine, from what vulkaninfo printed there. Pure."""
