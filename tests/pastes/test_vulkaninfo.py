@@ -191,8 +191,7 @@ def test_wrapped_lines_are_rejoined(read, width, at_spaces):
 
 def test_no_end_misleads(read):
     whole, start = read(TWO_SUMMARY), TWO_SUMMARY.index("GPU0:")
-    # Nothing in a summary shows that another device would have followed a whole one.
-    for end in (*range(start, len(TWO_SUMMARY), 7), unseen.stop + 2):
+    for end in (*range(start, len(TWO_SUMMARY), 7), TWO_SUMMARY.index("GPU1:")):
         assert_not_misled(read(TWO_SUMMARY[:end]), whole)
     whole = read(OLD)
     for key in ("maxComputeSharedMemorySize", "SUBGROUP_FEATURE_VOTE", "VK_KHR_spirv", "\tsize "):

@@ -38,7 +38,7 @@ def _failures(device: Device, inventory: Inventory) -> Iterator[Problem]:
         record = store.read(store.card_path(device, inventory))
         for fault in faults_among(record.problems if record else ())[:1]:
             yield Problem(
-                code=JUDGE_FAILED,
+                code="judge_failed",
                 message=f"{device.id} failed when it was last measured: {fault.message}",
                 fix=f"Run `probecore judge --refresh --device {device.id}` to try it again.",
             )
