@@ -1,4 +1,4 @@
-"""Running the recipes of docs/using.md as they are written."""
+"""Running the recipes of docs/guides/runtime.md as they are written."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from support import PROBECORE, ROOT, run
 
 
 def recipe(title):
-    page = (ROOT / "docs/using.md").read_text("utf-8")
+    page = (ROOT / "docs/guides/runtime.md").read_text("utf-8")
     return re.search(rf"^### {re.escape(title)}\n.*?^```sh\n(.*?)\n```", page, re.M | re.S)[1]
 
 

@@ -1,4 +1,4 @@
-"""The recipes of docs/clusters.md, run as they are."""
+"""The recipes of docs/guides/cluster.md, run as they are."""
 
 import datetime
 import os

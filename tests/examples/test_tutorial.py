@@ -1,4 +1,4 @@
-"""Follow docs/plugins.md: write its files, run its commands, and end with the example."""
+"""Follow docs/guides/plugin.md: write its files, run its commands, and end with the example."""
 
 import inspect
 import os
@@ -8,10 +8,12 @@ import sys
 
 import pytest
 
+from manual import DOCS, blocks, hold_against, read, section, transcribe, transcripts
 from probecore import hookspecs
 from support import ROOT, backend, listing, run
 
-PAGE = (ROOT / "docs/plugins.md").read_text()
+GUIDE, REFERENCE = DOCS / "guides/plugin.md", DOCS / "reference/plugins.md"
+PAGE = read(GUIDE)
 STEPS = re.findall(r"^## \d\. .*?(?=^## )", PAGE, re.DOTALL | re.MULTILINE)
 EXAMPLE = ROOT / "examples/probe_anvil"
 FILE_BLOCK = re.compile(
@@ -44,26 +46,30 @@ def install(project, site):
 
 
 def follow(step, project, site):
-    """Do what the step says, and give what its last command printed."""
+    """Write the step's files and run its `sh` blocks, and give what those printed."""
     write_files(step, project)
-    for command in "".join(re.findall(r"```sh\n(.*?)```", step, re.DOTALL)).splitlines():
+    printed = ""
+    for command in "".join(blocks(step, "sh")).splitlines():
         if command.startswith("pip install"):
             install(project, site)
         else:
             result = run(["sh", "-c", command], cwd=project)
             assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
+            printed += result.stdout
+    return printed
 
 
 @pytest.mark.posix
 def test_each_step_prints_what_the_page_shows(tmp_path, plugins, cache, store, monkeypatch):
     monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    project, examples, printed = tmp_path / "project", transcripts(GUIDE), []
     *shown, testing = STEPS
-    for step in shown:
-        (expected,) = re.findall(r"```text\n(.*?)```", step, re.DOTALL)
-        assert follow(step, tmp_path / "project", plugins.path) == expected
-    assert "17 passed, 3 skipped" in follow(testing, tmp_path / "project", plugins.path)
+    for step, example in zip(shown, examples, strict=True):
+        follow(step, project, plugins.path)
+        printed.append(transcribe(example, cwd=project))
+    hold_against(GUIDE, examples, printed)
+    assert "17 passed, 3 skipped" in follow(testing, project, plugins.path)
     for cards, status in {"none": "unavailable", "": "empty", "broken": "failed"}.items():
         assert backend(listing("anvil", env={"ANVIL_CARDS": cards}), "anvil")["status"] == status
 
@@ -76,11 +82,8 @@ def test_the_last_stage_is_the_example(tmp_path):
 
 
 def test_the_reference_has_every_hook_and_helper_with_its_arguments():
-    rows = [
-        row
-        for row in PAGE.partition("## Reference")[2].partition("### Format")[0].splitlines()
-        if row.startswith("| `")
-    ]
+    tables = section(REFERENCE, "Hooks") + section(REFERENCE, "Values and helpers")
+    rows = [row for row in tables.splitlines() if row.startswith("| `")]
     listed = dict(re.findall(r"`(\w+)(\(.*?\))?`", "".join(row.split("|")[1] for row in rows)))
     assert set(listed) == set(hookspecs.__all__)
     for name, arguments in listed.items():
@@ -90,5 +93,5 @@ def test_the_reference_has_every_hook_and_helper_with_its_arguments():
 
 
 def test_the_reference_has_every_member_of_a_format():
-    listed = re.findall(r"^\| `(\w+)", PAGE.partition("### Format")[2], re.MULTILINE)
+    listed = re.findall(r"^\| `(\w+)", section(REFERENCE, "Format"), re.MULTILINE)
     assert listed == [name for name in vars(hookspecs.Format) if not name.startswith("_")]

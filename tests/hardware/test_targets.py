@@ -125,7 +125,7 @@ def test_a_product_has_a_family_and_a_target_where_its_id_decides(ids, expected)
 
 
 def test_the_manuals_examples_are_true():
-    manual = (ROOT / "docs/signatures.md").read_text()
+    manual = (ROOT / "docs/reference/signatures.md").read_text()
     examples = re.findall(r"^\| `(\w{4}):(\w{4})` \|.*\| (.*) \| `(.*)` \|$", manual, re.MULTILINE)
     assert examples
     for vendor, device, family, target in examples:

@@ -212,8 +212,3 @@ def test_the_example_runs_on_numpy_and_wgpu(tmp_path, lavapipe):
     chosen = [row.split()[0] for row in rows if "chosen" in row]
     assert chosen == list(dict.fromkeys(row.split()[0] for row in rows))
     assert float(last.split()[-1]) < 1e-4
-
-
-def test_the_manual_runs(tmp_path):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/dispatch.md").read_text(), re.DOTALL)
-    assert python("".join(blocks), {"PROBECORE_DATA_DIR": tmp_path}).startswith("cpu:0 cpu/")

@@ -55,7 +55,11 @@ def test_details_are_read_through_their_declared_keys():
 
 
 def test_the_manual_has_every_key_that_the_core_reads():
-    section = (ROOT / "docs/profile.md").read_text().partition("## Details that the core reads")[2]
+    section = (
+        (ROOT / "docs/reference/plugins.md")
+        .read_text()
+        .partition("## Details that the core reads")[2]
+    )
     assert [key.name for key in details.KEYS if f"`{key.name}`" not in section] == []
 
 
@@ -82,7 +86,7 @@ def test_wgpu_is_held_below_the_first_release_that_is_not_tested():
     tested = Version(version("wgpu"))
     assert tested in allowed
     assert Version(f"{tested.major}.{tested.minor + 1}") not in allowed
-    assert f"wgpu {tested.major}.{tested.minor} " in (ROOT / "docs/formats/wgsl.md").read_text()
+    assert f"wgpu {tested.major}.{tested.minor} " in (ROOT / "docs/reference/wgpu.md").read_text()
 
 
 # The commands, workers and the kit have no host that forks, and Windows has no forks.

@@ -1,4 +1,4 @@
-"""uv's choice of a torch index, with no network. docs/picking.md explains each difference."""
+"""uv's choice of a torch index, with no network. See docs/reference/packages.md."""
 
 import os
 import re

@@ -98,5 +98,6 @@ def test_every_code_of_ours_is_in_the_table_and_the_manual():
     pattern = r'(?:code=|report_problem\(\s*|PermissionError\) else )"([a-z_]+)"'
     used = {code for path in sources for code in re.findall(pattern, path.read_text("utf-8"))}
     assert used == set(CODES)
-    manual = (ROOT / "docs/commands.md").read_text()
+    pages = (ROOT / "docs/reference" / name for name in ("problems.md", "status.md"))
+    manual = "".join(page.read_text("utf-8") for page in pages)
     assert [code for code in used - {"bad_input", "incomplete"} if f"`{code}`" not in manual] == []

@@ -189,7 +189,9 @@ def test_built_in_rows_do_not_overlap(of_chips):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_the_manuals_row_comes_before_the_built_in_one(user_file, encoding):
-    example = re.search(r"```toml\n(.*?)```", (ROOT / "docs/signatures.md").read_text(), re.S)[1]
+    example = re.search(
+        r"```toml\n(.*?)```", (ROOT / "docs/reference/signatures.md").read_text(), re.S
+    )[1]
     user_file.write_text(example, encoding, newline="\r\n")
     result = complete(vendor_id=NVIDIA, device_id=0x2684, compute_capability=(8, 9))
     assert (result.compute_units, result.ideal_workgroup_tile) == (128, (32, 8, 1))

@@ -1,4 +1,4 @@
-"""The recipes of docs/using.md, and the example of a runtime's start-up."""
+"""The recipes of docs/guides/runtime.md, and the example of a runtime's start-up."""
 
 import ast
 import os

@@ -1,4 +1,4 @@
-"""The fixture for applications, and the manual's page on testing."""
+"""The fixture for applications, and the manual's examples of testing."""
 
 import json
 import os
@@ -10,10 +10,12 @@ import pytest
 
 import machines
 import probecore
+from manual import DOCS, blocks, section
 from probecore.testing import PluginContract, saved_machine  # noqa: F401
 from support import DATA, ROOT, device_ids, listing, run
 
-PAGE = (ROOT / "docs/testing.md").read_text()
+FIXTURE = section(DOCS / "reference/python.md", "Testing on a saved machine")
+KIT = section(DOCS / "reference/plugins.md", "The test kit")
 USER_RECORD = json.loads((DATA / "measurements-format-1.json").read_text())
 
 
@@ -63,7 +65,7 @@ def test_the_pages_examples_pass_and_the_machine_goes_with_its_test(tmp_path, pl
     plugins.enumerating("acme", "return [make()]")
     (tmp_path / "tests").mkdir()
     shutil.copy(machines.RECORDED, tmp_path / "tests/h100.json")
-    application, plugin = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+    application, plugin = blocks(FIXTURE + KIT, "py")
     application += "def test_afterwards():\n    assert 'acme:0' in probecore.probe('acme')\n"
     (tmp_path / "tests/test_application.py").write_text(application)
     (tmp_path / "tests/test_plugin.py").write_text(plugin)
@@ -73,7 +75,7 @@ def test_the_pages_examples_pass_and_the_machine_goes_with_its_test(tmp_path, pl
 
 def test_the_page_lists_every_check():
     checks = {name for name in vars(PluginContract) if name.startswith("test_")}
-    assert set(re.findall(r"^\| `(test_\w+)`", PAGE, re.MULTILINE)) == checks
+    assert set(re.findall(r"^\| `(test_\w+)`", KIT, re.MULTILINE)) == checks
 
 
 def test_without_pytest_the_import_says_what_to_install():

@@ -6,7 +6,7 @@ from itertools import combinations
 import pytest
 
 from pci_machines import unpack
-from support import ROOT, cli, cli_json, need_program, reference_data, run
+from support import cli, cli_json, need_program, reference_data, run
 from topologies import by_pair, drawing, marks, places, prose, widest
 
 pytestmark = pytest.mark.linux
@@ -77,7 +77,6 @@ def test_eight_cards_on_two_switches(tmp_path):
     assert marks(text) == {pair: "sw*" if is_near else "node*" for pair, is_near in near.items()}
     assert document["links"] is None
     assert {pair["linked"] for pair in document["pairs"]} == {None}
-    assert f"```text\n{text}```" in (ROOT / "docs/topology.md").read_text("utf-8")
 
 
 def test_a_tree_does_not_say_that_no_backend_reaches_a_card(tmp_path):

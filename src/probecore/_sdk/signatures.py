@@ -1,4 +1,4 @@
-"""Fill what no driver states from a table of architectures. See docs/signatures.md."""
+"""Fill what no driver states from a table of architectures. See docs/reference/signatures.md."""
 
 import math
 import os

@@ -27,7 +27,7 @@ USUAL_DTYPES = {
 }
 
 # Figures are ceilings, from data on the chip. This much of them is what a library's large matmul
-# reaches: see "Predictions" in docs/performance.md.
+# reaches: see "Predictions" in docs/reference/performance.md.
 _SHARE_REACHED = {f"{name}_gflops": 0.85 for name in USUAL_DTYPES if name.startswith("matrix")}
 _SHARE_REACHED["matrix_int8_gflops"] = 0.55
 _SHARE_OF_PLAIN_ARITHMETIC = 0.75
