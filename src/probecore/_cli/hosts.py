@@ -3,13 +3,20 @@
 from argparse import Namespace
 
 from probecore._check.host_memory import with_host_limit
-from probecore._cli.machine import read_inventory, refuse_verify, saved_sources, warn_of_problems
+from probecore._cli.machine import (
+    read_inventory,
+    refuse_verify,
+    saved_sources,
+    warn_of_problems,
+    warn_of_text,
+)
 from probecore._cli.terminal import warn
 from probecore._discovery.plugins import installed
 from probecore._model.errors import InputError
 from probecore._model.inventory import Inventory
 from probecore._probe.api import take_inventory
-from probecore._saved.loading import host_label, read_inventories, with_backends
+from probecore._saved.loading import read_inventories, with_backends
+from probecore._saved.paths import host_label
 
 
 def read_hosts(args: Namespace) -> tuple[list[tuple[str, Inventory]], bool]:
@@ -32,6 +39,8 @@ def read_hosts(args: Namespace) -> tuple[list[tuple[str, Inventory]], bool]:
     if not hosts:
         raise errors[-1]
     narrowed = with_backends(args.backend, *hosts.values())
+    for inventory in narrowed:
+        warn_of_text(inventory)
     return list(zip(hosts, narrowed, strict=True)), bool(errors)
 
 

@@ -8,12 +8,6 @@ from probecore._storage.documents import parse_json
 from probecore._storage.reading import AnyPath, read_bytes
 from probecore._storage.text import decode_text
 
-# For a user who has such a dump, but not the plugin that reads it.
-KNOWN_DUMPS = (
-    "A Vulkan Profiles file or a report of gpuinfo.org needs the Vulkan plugin, and a folder with "
-    "proc/ and sys/ needs the CPU or the ROCm plugin, unless it holds the PCI bus"
-)
-
 
 class Dump:
     """A file or folder that is offered to a plugin. `path` is its place on disk, as a `Path`."""
@@ -30,6 +24,20 @@ class Dump:
             return parse_json(read_bytes(self.path))
         except (InputError, OSError):
             return None
+
+    @functools.cached_property
+    def lines(self) -> list[str]:
+        """The lines of a pasted text, less colours, quote marks and Markdown's marks for code.
+
+        A fence stays, as three backticks. The list is empty for a folder, for JSON, for a binary
+        file, and past 16 MiB.
+        """
+        from probecore._storage.pasted import pasted_lines  # its patterns take time to compile
+
+        try:
+            return pasted_lines(read_bytes(self.path)) if self.json is None else []
+        except (InputError, OSError):
+            return []
 
     def read_bytes(self, relative: str = "") -> bytes:
         """The content of the file, or of a file in the folder.
