@@ -56,6 +56,7 @@ def transcribe(example, env=None, cwd=None):
     script = "exec 2>&1\n" + "".join(f"{command}\n{after}\n" for command in example.code)
     path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
     terminal = {"PATH": path, "COLUMNS": 80, "PYTHONUNBUFFERED": 1, "PYTHONUTF8": 1}
+    terminal |= dict.fromkeys(name for name in os.environ if "_THREAD" in name)  # for --env
     result = run(["sh", "-c", script], terminal | (env or {}), cwd=cwd, encoding="utf-8")
     *pieces, _ = _LAVAPIPES_BUILD.sub("LLVM 15.0.6, 256 bits", result.stdout).split(_END)
     assert set(pieces[1::2]) <= {"0", "1", "3"}, result.stdout  # a yes, a no or an unknown

@@ -56,11 +56,8 @@ def test_details_are_read_through_their_declared_keys():
 
 
 def test_the_manual_has_every_key_that_the_core_reads():
-    section = (
-        (ROOT / "docs/reference/plugins.md")
-        .read_text()
-        .partition("## Details that the core reads")[2]
-    )
+    page = (ROOT / "docs/reference/plugins.md").read_text("utf-8")
+    section = page.partition("## Details that the core reads")[2]
     assert [key.name for key in details.KEYS if f"`{key.name}`" not in section] == []
 
 

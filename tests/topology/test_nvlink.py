@@ -76,9 +76,8 @@ def test_sixteen_cards_on_a_switch_take_one_line(nvidia, tmp_path):
 def test_the_manuals_bridged_pairs(nvidia, tmp_path):
     text = drawing(snapshot(machine(nvidia, "1*12", "0*12", "3*12", "2*12"), tmp_path))
     matrix_and_legend = "\n\n".join(text.split("\n\n")[1:3])
-    assert f"```text\n{matrix_and_legend}\n```" in (ROOT / "docs/reference/inventory.md").read_text(
-        "utf-8"
-    )
+    page = (ROOT / "docs/reference/inventory.md").read_text("utf-8")
+    assert f"```text\n{matrix_and_legend}\n```" in page
 
 
 def test_hidden_ends_leave_a_pair_unknown(nvidia, tmp_path):
