@@ -59,6 +59,7 @@ def follow(step, project, site):
     return printed
 
 
+@pytest.mark.slow
 @pytest.mark.posix
 def test_each_step_prints_what_the_page_shows(tmp_path, plugins, cache, store, monkeypatch):
     monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)

@@ -42,6 +42,7 @@ def ids(document):
 # Forks.
 
 
+@pytest.mark.slow
 @pytest.mark.posix
 def test_a_fork_pool_beside_a_probing_thread_blocks_neither():
     code = """
@@ -82,6 +83,7 @@ def test_a_child_forked_during_the_first_probe_can_probe(cache, delay, logs):
     assert python(code) == "1\n"
 
 
+@pytest.mark.slow
 @pytest.mark.posix
 @pytest.mark.parametrize("delay", [0, 0.003, 0.01, 0.03])
 @pytest.mark.parametrize(
@@ -287,13 +289,17 @@ def test_a_zipapp(tmp_path, cache, with_core):
         found = probecore.probe("acme", timeout=60)
         rows = [device.profile.details["signature"]["family"] or "own" for device in found]
         kernels = len(probecore.scan(sys.argv[1]))
-        print(json.dumps([".pyz" in probecore.__file__, found.backends[0].problems, rows, kernels]))
+        best = probecore.pick(["cu126"], probecore.load(sys.argv[2])).best
+        answers = [found.backends[0].problems, rows, kernels, best]
+        print(json.dumps([".pyz" in probecore.__file__, *answers]))
         """)
     )
     zipapp.create_archive(app, tmp_path / "app.pyz")
     shutil.rmtree(app)
-    result = run([sys.executable, tmp_path / "app.pyz", ROOT / "tests/kernels/spirv/matmul.spv"])
-    assert json.loads(result.stdout) == [with_core, [], ["own", "Hopper"], 1], result.stderr
+    files = [ROOT / "tests/kernels/spirv/matmul.spv", ROOT / "tests/data/h100/texts/live.json"]
+    result = run([sys.executable, tmp_path / "app.pyz", *files])
+    assert result.returncode == 0, result.stderr
+    assert json.loads(result.stdout) == [with_core, [], ["own", "Hopper"], 1, "cu126"]
 
 
 def test_the_callers_search_path_is_left_alone(tmp_path, cache):
@@ -377,6 +383,7 @@ def test_a_host_that_ignores_its_children_gets_no_invented_status(plugins, death
     assert cause in message and "status" not in message
 
 
+@pytest.mark.slow
 @pytest.mark.posix
 def test_an_answer_that_came_in_time_counts_although_the_caller_was_stopped(plugins):
     body = """
