@@ -4,7 +4,7 @@ import pytest
 
 from package_builds import fatbin, libraries, said, snapshot, verdicts, wheel
 from probecore._formats.libraries import family_of
-from support import cli
+from support import ROOT, cli
 
 pytestmark = pytest.mark.linux
 
@@ -106,3 +106,12 @@ def test_alternatives_are_told_by_name(one, other, are_alternatives):
 def test_an_optional_static_library_does_not_decide(desk, tmp_path):
     path = wheel(tmp_path, "compiler", {"c/libcupti_static.a": b"MZ\x90\0" + fatbin(90)})
     assert verdicts(path, desk[1]["none"], status=0)["compiler"]["answer"] == "yes"
+
+
+def test_our_own_plugins_are_not_refused_for_the_kernels_that_they_measure_with(tmp_path):
+    (folder := tmp_path / "wheels").mkdir()
+    kernel = {"p/half.ptx": (ROOT / "tests/kernels/cuda/by_hand.ptx").read_bytes()}
+    for name in ("probecore_cuda", "other"):
+        wheel(folder, name, kernel, "py3-none-any")
+    found = verdicts(folder, "--backend=cpu", status=1)
+    assert (found["probecore_cuda"]["answer"], found["other"]["answer"]) == ("yes", "no")

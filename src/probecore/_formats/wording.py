@@ -37,6 +37,7 @@ _COUNTS = {
     "transport_collectives": "collectives between devices",
     "local_single_rank_collectives": "collectives on one device",
 }
+_UNITS = {"kib": "KiB", "mib": "MiB", "gib": "GiB"}  # with which a plugin may end a limit's name
 # A need whose value is not an amount of something, with a place for that value.
 _PHRASES = {
     "workgroup_size": "a workgroup of {}",
@@ -96,6 +97,9 @@ def need_in_words(name: str, value: object = True, amount: str | None = None) ->
     last = name.rpartition(":")[2]
     if last.startswith(("max", "min", "workgroup_size")):
         return f"{last.replace('_', ' ')} of {amount}"
+    noun, _, unit = last.rpartition("_")
+    if noun and unit in _UNITS:
+        return f"{amount} {_UNITS[unit]} of {_noun(noun)}"
     return f"{amount} of {_noun(last)}" if _is_in_bytes(name) else f"{amount} {_noun(last)}"
 
 

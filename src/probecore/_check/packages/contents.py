@@ -16,6 +16,7 @@ from probecore._model.errors import InputError
 from probecore._model.requirements import Kernel
 
 _WHEEL_METADATA = re.compile(r"[^/]+\.dist-info/(METADATA|WHEEL)")
+_OUR_PLUGIN = re.compile(r"probecore[-_]\w+")
 _CONDA_METADATA = "info/index.json"
 _LONGEST_METADATA = 1 << 20
 _STATIC = (".a", ".lib")
@@ -63,6 +64,9 @@ def package_of(
     label: Label, file: str, binaries: Iterable[Binary], kernels: Iterable[Kernel]
 ) -> Package:
     """`kernels` are those that no binary has yet. Each goes to the one that its `member` names."""
+    if _OUR_PLUGIN.fullmatch(label.name):  # it runs each of its kernels only where that fits
+        unchecked = (*label.not_checked, "the kernels with which probecore measures")
+        label, kernels = label._replace(not_checked=unchecked), ()
     by_path = {binary.path: binary for binary in binaries}
     package = Package(label, file, [])
     for kernel in kernels:
