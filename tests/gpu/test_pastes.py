@@ -28,8 +28,8 @@ NOT_FACTS = (
     *("sources", "signature", "compute_capability_source", "variant"),
     *("isa_unknown", "unknown_features", "features", "vulkan_envelope"),
 )
-# The table's figure includes what the driver keeps.
-OF_THE_WHOLE_CARD = ("total_memory_bytes", "max_storage_buffer_binding_size")
+# nvidia-smi rounds these to a MiB, and its table includes what the driver keeps.
+MEMORY = ("total_memory_bytes", "max_storage_buffer_binding_size")
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +44,10 @@ def test_a_tools_text_agrees_with_the_live_probe(tool, live, tmp_path):
         pytest.skip(f"needs {tool}")
     (tmp_path / "text").write_text(run(command).stdout)
     pasted = probecore.load(tmp_path / "text")
-    ignoring = (*NOT_FACTS, *OF_THE_WHOLE_CARD) if tool == "nvidia-smi" else NOT_FACTS
+    ignoring = (*NOT_FACTS, *MEMORY) if tool.startswith("nvidia-smi") else NOT_FACTS
+    if tool.startswith("nvidia-smi"):
+        excess = pasted["cuda:0"].total_memory_bytes - live["cuda:0"].total_memory_bytes
+        assert -(2 << 20) < excess < (1 << 30 if tool == "nvidia-smi" else 2 << 20)
     for name in devices:
         facts, truth = (stated(*as_pair(machine[name])) for machine in (pasted, live))
         assert len(facts) > 20 and contradictions(facts, truth, ignoring) == {}
