@@ -45,6 +45,7 @@ HARMLESS = {
     "quoted": each_line(lambda line: f"> > {line}"),
     "indented": each_line(lambda line: f"    {line}"),
     "trimmed": each_line(str.rstrip),
+    "padded": each_line(lambda line: line.ljust(120) if len(line) < 118 else line),
     "rendered": each_line(lambda line: " ".join(line.split())),
     "unbreakable": lambda text: text.replace(" ", "\xa0"),
     "coloured": each_line(lambda line: f"\x1b[1;32m{line}\x1b[0m"),

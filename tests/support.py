@@ -31,7 +31,10 @@ if sys.platform == "win32":
     C_LIBRARY, HANG = "ctypes.CDLL('ucrtbase')", "ctypes.PyDLL('kernel32').Sleep(300_000)"
 else:
     C_LIBRARY, HANG = "ctypes.CDLL(None)", "ctypes.PyDLL(None).sleep(300)"
-SEGFAULT = "import faulthandler; faulthandler._read_null()"  # on Windows, ctypes catches its own
+# On Windows ctypes catches its own faults, and _sigsegv is none. Python 3.15 has no _read_null.
+SEGFAULT = "import faulthandler; faulthandler." + (
+    "_read_null()" if sys.version_info < (3, 15) else "_sigsegv()"
+)
 
 
 def need(found, what):

@@ -175,3 +175,17 @@ def test_odd_ways_of_saving_that_the_first_release_read(tmp_path, saved):
     (tmp_path / "odd.json").write_bytes(saved(RECORDED.read_text()))
     assert probecore.load(tmp_path / "odd.json") == probecore.load(RECORDED)
     assert cli_json("fleet", tmp_path)["hosts"] == 1
+
+
+def test_a_software_driver_is_not_held_against_itself_under_another_api(tmp_path):
+    document = json.loads((ROOT / "examples/machines/h100.json").read_text())
+    fast, slow = (group for group in document["classes"] if group["key"]["backend"] == "wgpu")
+    figure = fast["measurements"]["f32_gflops"] | {"flags": []}
+    for group, value in ((fast, 100.0), (slow, 10.0)):
+        group["key"]["vendor_id"] = 0x10005
+        group["measurements"] = {"f32_gflops": figure | {"value": value}}
+    for item in document["devices"]:
+        if item["backend"] == "wgpu":
+            item["kind"] = "software"
+    (tmp_path / "node.json").write_text(json.dumps(document))
+    assert cli_json("fleet", tmp_path)["outliers"] == []

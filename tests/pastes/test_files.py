@@ -110,7 +110,7 @@ def test_a_snapshot_is_found_however_it_was_passed_on(tmp_path):
         "b.json.xz": lzma.compress(data),
         "windows.gz": gzip.compress(SNAPSHOT.encode("utf-16")),
         "two.json": SNAPSHOT * 2,
-        "pdsh.txt": from_host("n1", SNAPSHOT) + "pdsh@h: n3: lost\n" + from_host("n2", SNAPSHOT),
+        "pdsh.txt": from_host("n1", SNAPSHOT) + "a stray line\n" + from_host("n2", SNAPSHOT),
         "c.tar": tar_of(("x/n1.json", data), ("x/n2.json.gz", gzip.compress(data))),
         "d.tar.xz": tar_of(("n1.json", data), compression="xz"),
         "e.zip": zip_of(("n1.json", data)),
@@ -138,6 +138,28 @@ def test_texts_are_unpacked_and_split_by_host(tmp_path):
     found = read_all(tmp_path, files)
     assert found["plain"] == found["text.gz"] == found["pdsh/n1"]
     assert [device.id for device in found["pdsh/n2"]] == ["cpu:0"]
+
+
+def test_a_host_that_fails_is_not_left_out(tmp_path):
+    mismatch = "Failed to initialize NVML: Driver/library version mismatch\n"
+    text = from_host("n1", TABLE) + f"n2: {mismatch}pdsh@head: n3: ssh exited\n{mismatch}"
+    found = read_all(tmp_path, {"pdsh": text})
+    assert [found[f"pdsh/n{n}"].backends[0].status for n in (1, 2)] == ["ok", "failed"]
+    assert "gave no output (ssh exited)" in found["pdsh/n3"]
+
+
+def test_a_log_with_marks_before_its_lines_is_read(tmp_path):
+    marks = {"plain": "", "ci": "2026-01-02T03:04:05.1234567Z ", "compose": "app-1  | ", "#": "# "}
+    text = text_of("collect_env.txt") + TABLE
+    lines = text.splitlines(keepends=True)
+    files = {name: "".join(mark + line for line in lines) for name, mark in marks.items()}
+    found = read_all(tmp_path, files)
+    assert found == dict.fromkeys(marks, found["plain"])
+
+
+def test_healthy_hosts_are_not_odd_for_being_pasted(tmp_path):
+    (tmp_path / "pdsh").write_text(from_host("n1", TABLE) + from_host("n2", TABLE))
+    assert cli_json("fleet", tmp_path / "pdsh", "--strict")["outliers"] == []
 
 
 @pytest.mark.posix  # the trees hold links
@@ -179,6 +201,9 @@ def test_a_file_that_cannot_be_used_is_told_why(tmp_path):
         "shader": ((ROOT / "tests/kernels/spirv/matmul.spv").read_bytes(), "check FILE --from"),
         "ptx": ((ROOT / "tests/kernels/cuda/by_hand.ptx").read_bytes(), "looks like a kernel"),
         "wheel": (zip_of(("a-1.dist-info/WHEEL", b"")), "looks like a package"),
+        "docx": (zip_of(("[Content_Types].xml", b"")), "formatted document"),
+        "body": (json.dumps({"body": TABLE}), "JSON around a text"),
+        "config": ('It has\n{"format": "gguf"\n', "no installed plugin reads it"),
         "zstd": (b"\x28\xb5\x2f\xfd\0", "Unpack it first"),
         "page": ("<!DOCTYPE html><html>", "a web page"),
         "rocm-smi": ("=== ROCm System Management Interface ===\n", "Ask for that of rocminfo"),

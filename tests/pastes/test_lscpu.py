@@ -1,12 +1,14 @@
 """lscpu, a pasted /proc/cpuinfo, and the host in collect_env."""
 
 import json
+import re
 from contextlib import suppress
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cpu_machines import flags_of, x86_cpuinfo
 from pasting import HARMLESS, clipped, damaged, folded, live_device, offer, text_of, wrapped
 from probe_cpu._hooks import read_dump
 from probe_cpu._unlisted import RISCV_NAMED
@@ -129,7 +131,10 @@ def test_damage_to_a_cpuinfo_gives_no_false_answer(name):
 
 
 def test_a_flag_in_bold_counts_and_dots_end_the_list():
-    assert read(LSCPU.replace(" avx2 ", " **avx2** ")) == read(LSCPU)
+    for old, new in ((" avx2 ", " **avx2** "), (" avx2 ", " _avx2_ "), ("sse sse2", "ssesse2")):
+        assert read(LSCPU.replace(old, new)) == read(LSCPU)
+    without_lm = read(text_of("cpuinfo.txt").replace(" lm ", " "))[1]
+    assert admits(without_lm, "x86_64").answer == "unknown"
     require_no_false_answer(LSCPU, [("dots", LSCPU.replace(" avx2 ", " [...] "))])
 
 
@@ -156,9 +161,48 @@ def test_another_language_or_a_lone_line_still_gives_the_flags():
         assert answers == ["yes", "unknown"]  # the vendor is not shown
 
 
-def test_two_machines_are_refused():
-    with pytest.raises(InputError, match=r"two machines.*Xeon.*Other"):
-        read(LSCPU + LSCPU.replace("Intel(R) Xeon(R)", "Other"))
+def arm_lscpu(name, more=""):
+    return f"Architecture: aarch64\nModel name: {name}\nFlags: fp asimd crc32 cpuid {more}\n"
+
+
+CPUINFO = text_of("cpuinfo.txt")
+TWO_MACHINES = {
+    "Xeon.* and Other": LSCPU + LSCPU.replace("Intel(R) Xeon(R)", "Other"),
+    "has and lacks avx": LSCPU + LSCPU.replace(" avx ", " "),
+    "A72 and .*V1": arm_lscpu("Cortex-A72") + arm_lscpu("Neoverse-V1", "sve"),
+    "Xeon.* and Older": CPUINFO + CPUINFO.replace("Intel(R) Xeon(R)", "Older"),
+    "143 and 44": CPUINFO + "processor : 7\nmodel : 44\n",
+    "has and lacks 3d": f"{LSCPU}Mine has\nflags : fpu vme lm pni lahf_lm fsgsbase md_clear\n",
+    "2.39 and glibc-2.17": COLLECT_ENV + COLLECT_ENV.replace("glibc-2.39", "glibc-2.17"),
+    "H100.* and Radeon": COLLECT_ENV + re.sub("GPU 0: .*", "Radeon (gfx1010)", COLLECT_ENV),
+    "windows and linux": (
+        f"Is debug build: False\nCUDA used to build PyTorch: None\nOS: Microsoft Windows 11\n"
+        f"GCC version: none\n{LSCPU}"
+    ),
+}
+
+
+@pytest.mark.parametrize("conflict", TWO_MACHINES)
+def test_two_machines_are_refused(conflict):
+    with pytest.raises(InputError, match=f"two machines.*{conflict}"):
+        read(TWO_MACHINES[conflict])
+
+
+def test_the_same_machine_through_three_tools_is_one():
+    assert read(CPUINFO + LSCPU + clipped(COLLECT_ENV, 300)) == read(LSCPU)
+
+
+def test_a_cpuinfo_that_stops_inside_a_processor_gives_no_counts():
+    cores = "processor : {}\nFeatures : fp asimd crc32\nCPU implementer : 0x41\nCPU part : 0xd03\n"
+    whole = "".join(f"{cores.format(number)}CPU revision : 4\n\n" for number in range(3))
+    assert read(whole)[0].details["logical_cpus"] == 3
+    cpu, _, messages = read(whole.rpartition("CPU revision")[0])
+    assert cpu.details["logical_cpus"] is None and "cut short" in messages[-1]
+
+
+def test_a_whole_list_that_a_hypervisor_has_thinned_is_not_called_cut():
+    listed = flags_of("zen5", less="flush_l1d", more="lm xsave hypervisor")
+    assert read(x86_cpuinfo("AuthenticAMD", 26, 2, listed))[2] == []
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """nvidia-smi's texts, and the cards in collect_env."""
 
 import re
+import uuid
 from contextlib import suppress
 from pathlib import Path
 
@@ -115,12 +116,32 @@ def test_an_old_table_with_cut_names():
     ("title", "driver", "cuda"),
     [
         ("Driver Version: 390.116", "390.116", None),
+        ("Driver Version: 540.4.0    CUDA Version: 12.6", "540.4.0", "12.6"),
         ("KMD Version: 610.43.02     CUDA UMD Version: 13.3", "610.43.02", "13.3"),
     ],
 )
 def test_titles_of_other_years(title, driver, cuda):
     (card,) = cards(old_table(("Tesla T4  Off", 15360), title=title))
     assert (card.driver_version, card.details["cuda_version"]) == (driver, cuda)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (COLLECT_ENV.replace("available: True", "available: False"), "could not use CUDA"),
+        (TABLE.replace("N/A   36C    P0 ", "ERR!  ERR!  ERR!"), "may be faulty"),
+    ],
+    ids=["collect_env", "sensors"],
+)
+def test_a_sign_of_trouble_beside_a_card_is_passed_on(text, cause):
+    recording, messages = offer(read_dump, text)
+    assert len(recording.devices) == 1 and cause in messages[0]
+
+
+def test_names_that_tell_more():
+    recording, _ = offer(read_dump, TABLE.replace("H100 80GB HBM3", "GH200 480GB   "))
+    assert (recording.architecture, offer(read_dump, TABLE)[0].architecture) == ("aarch64", None)
+    assert cards(old_table(("GRID RTX6000...  On", 24576)))[0].compute_capability == (7, 5)
 
 
 def test_a_windows_table():
@@ -166,8 +187,10 @@ def test_several_outputs_add_up():
 def test_two_machines_are_refused_and_two_drivers_are_unknown():
     with pytest.raises(InputError, match=r"two machines.*H100.*GTX"):
         cards(TABLE + MIXED)
+    with pytest.raises(InputError, match=r"two machines.*lacks Tesla T4"):
+        cards(f"{TABLE}It works on my GPU 1: Tesla T4 (UUID: GPU-{uuid.UUID(int=1)})")
     recording, messages = offer(read_dump, TABLE + COLLECT_ENV.replace("580.178.04", "535.54.03"))
-    assert recording.devices[0][0].driver_version == "CUDA 13.0"
+    assert recording.devices[0][0].driver_version is None
     assert "535.54.03" in messages[0]
 
 
@@ -176,8 +199,9 @@ def test_two_machines_are_refused_and_two_drivers_are_unknown():
     [
         ("Failed to initialize NVML: Driver/library version mismatch\n", "version mismatch"),
         (TABLE.replace("13.0 ", "N/A  "), "could not get CUDA's version"),
+        (f"{TABLE}Failed to initialize NVML: Unknown Error\n", "at another time"),
     ],
-    ids=["mismatch", "no library"],
+    ids=["mismatch", "no library", "later"],
 )
 def test_a_failure_is_passed_on(text, cause):
     recording, (message,) = offer(read_dump, text)

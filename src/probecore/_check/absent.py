@@ -31,6 +31,8 @@ def of_an_absent_device(
     hiders = _may_hide_one(inventory, asked, unseen if wanted else None)
     if hiders := [item for item in hiders if may_take(item.name, kernel.requires)]:
         doubt = f"The backend {faults_in_words(hiders)}, and may hide one."
+        if _are_from_a_text(hiders):
+            doubt = "The text may leave out a card."
         return _no_device(kernel, unseen, doubt)
     if gap := _gap(kernel, inventory, named, devices, chips, unseen if wanted else None):
         return _no_device(kernel, unseen, gap, "none" if asked else _NOT_ASKED)
@@ -85,6 +87,10 @@ def _no_device(
 def faults_in_words(backends: Sequence[Backend]) -> str:
     all_failed = all(backend.status == "failed" for backend in backends)
     names = " and ".join(backend.name for backend in backends)
-    if all(any_implies(backend.problems, Implies.OF_A_TEXT) for backend in backends):
+    if _are_from_a_text(backends):
         return f"{names} is known only from a pasted text"
     return f"{names} {'failed' if all_failed else 'had a fault'}"
+
+
+def _are_from_a_text(backends: Sequence[Backend]) -> bool:
+    return all(any_implies(backend.problems, Implies.OF_A_TEXT) for backend in backends)

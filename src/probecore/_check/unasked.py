@@ -35,7 +35,7 @@ def what_was_not_asked(
 def says_nothing_of(backends: Iterable[str]) -> str:
     return (
         f"This source says nothing of the backend {' or '.join(backends)}. "
-        "Probe the machine with that plugin installed."
+        "A snapshot that is taken there with that plugin would."
     )
 
 

@@ -12,7 +12,9 @@ _EXAMPLES = {
         "what does this machine have?": "probecore",
         "will this shader run on it?": "probecore check matmul.spv",
         "which device is fastest and has 20 GB free?": "probecore select --memory 20GB",
-        "complete with Tab; put this in ~/.bashrc": 'eval "$(probecore --completion bash)"',
+        "complete with Tab: pip install shtab, and put this in ~/.bashrc": (
+            'eval "$(probecore --completion bash)"'
+        ),
     },
     "list": {
         "every device of this machine": "probecore list",
@@ -67,7 +69,7 @@ _EXAMPLES = {
         ),
         "the fastest for a job of this size": "probecore select --flops 1e12 --bytes-moved 4GB",
         "give a child process a card with 20 GB free": (
-            'eval "$(probecore select --memory 20GB --env)"'
+            'chosen=$(probecore select --memory 20GB --env) && eval "$chosen"'
         ),
     },
     "snapshot": {

@@ -88,7 +88,9 @@ def _model(series: _Series) -> Hashable:
     cpus = (
         route.part.class_id for route in series.configuration.routes if route.part.kind == "cpu"
     )
-    return part.key.backend, part.model, frozenset(cpus)
+    # One software driver may be reached through two APIs, which are not equally fast.
+    route = part.key.variant if part.kind == "software" else None
+    return part.key.backend, part.model, route, frozenset(cpus)
 
 
 def _likenesses(route: Route, metric: str, types: NodeTypes) -> list[Callable[[_Series], Hashable]]:

@@ -30,7 +30,8 @@ def _troubled_backends(configuration: Configuration) -> Iterator[Finding]:
         for problem in backend.problems:
             if problem.code == JUDGE_FAILED:
                 yield Finding(configuration.hosts, JUDGE_FAILED, problem.message)
-        others = [problem for problem in backend.problems if problem.code != JUDGE_FAILED]
+        # Every text of one kind lacks the same things, which is no fault of its host.
+        others = [item for item in backend.problems if item.code not in (JUDGE_FAILED, "from_text")]
         cause = f": {others[0].message}" if others else ""
         if backend.status == "failed":
             yield Finding(configuration.hosts, "backend_failed", f"{backend.name} failed{cause}")

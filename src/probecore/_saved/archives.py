@@ -17,6 +17,7 @@ from probecore._model.errors import InputError
 LARGEST_CONTENT = 256 << 20
 MOST_MEMBERS = 100_000
 
+_OF_OTHER_ZIP_FILES = (".dist-info/WHEEL", ".tar.zst", "[Content_Types].xml")  # packages, documents
 _BAD_DATA = (gzip.BadGzipFile, tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError)
 # Among these are an encrypted member, and a Python that was built without xz.
 _UNREADABLE = (OSError, RuntimeError, ValueError, OverflowError, ImportError)
@@ -77,8 +78,8 @@ def unpack(data: bytes, place: Path, allowance: Allowance) -> bool:
 
 def _unpack_zip(data: bytes, folder: Path, allowance: Allowance) -> bool:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        if any(name.endswith((".dist-info/WHEEL", ".tar.zst")) for name in archive.namelist()):
-            return False  # a package, which describes no machine
+        if any(name.endswith(_OF_OTHER_ZIP_FILES) for name in archive.namelist()):
+            return False
         members = archive.infolist()
         allowance.spend(sum(member.file_size for member in members), len(members))
         archive.extractall(folder)

@@ -2,14 +2,16 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from probecore._storage.documents import NotJson
 
-_SNAPSHOT_START = re.compile(r'(?=\{\s{0,40}"format"\s{0,40}:)')
+_SNAPSHOT_START = re.compile(r'(?=\{\s{0,40}"format"\s{0,40}:\s{0,40}[0-9])')
 _OBJECT_START = re.compile(r'^ {0,8}(?=\{\s{0,40}")', re.MULTILINE)
 # As pdsh, clush and `srun --label` write it.
 _HOST_PREFIX = re.compile(r" {0,4}([\w.-]{1,64}):(?: |$)")
+_LOST_HOST = re.compile(r"(?:pdsh@\S{1,64}|clush): ([\w.-]{1,64}): ")
 _MOST_FAILURES = 20  # each costs a pass over the text
 _FEWEST_LINES_OF_A_HOST = 4
 
@@ -47,9 +49,21 @@ def by_host(text: str) -> dict[str, bytes]:
     lines = [line for line in text.split("\n") if line.strip()]
     hosts: dict[str, list[str]] = {}
     for line in lines:
-        if found := _HOST_PREFIX.match(line):
+        if (found := _HOST_PREFIX.match(line)) and not _LOST_HOST.match(line):
             hosts.setdefault(found[1], []).append(line[found.end() :] + "\n")
-    # A word that starts only a few lines is a key, or a message of the tool itself.
-    hosts = {name: own for name, own in hosts.items() if len(own) >= _FEWEST_LINES_OF_A_HOST}
-    is_prefixed = sum(map(len, hosts.values())) * 2 > len(lines)
-    return {name: "".join(own).encode() for name, own in hosts.items()} if is_prefixed else {}
+    # A word that starts only a few lines is a key, unless it is named like another host.
+    shapes = Counter(map(_shape, hosts))
+    hosts = {
+        name: own
+        for name, own in hosts.items()
+        if len(own) >= _FEWEST_LINES_OF_A_HOST or shapes[_shape(name)] > 1
+    }
+    if sum(map(len, hosts.values())) * 2 <= len(lines):
+        return {}
+    for lost in filter(None, map(_LOST_HOST.match, lines)):
+        hosts.setdefault(lost[1], [lost.string])
+    return {name: "".join(own).encode() for name, own in hosts.items()}
+
+
+def _shape(name: str) -> str:
+    return re.sub("[0-9]+", "#", name)

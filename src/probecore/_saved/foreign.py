@@ -56,6 +56,8 @@ class Opener:
     def read(self, files: Sequence[File]) -> Iterator[tuple[str, Inventory | InputError | File]]:
         """Plugins come first, since one of them may read an archive as it is."""
         for file, result in zip(files, read_dumps([file.path for file in files]), strict=True):
+            if isinstance(result, Inventory) and not result.devices and _has_hosts(file):
+                result = UnclaimedDump("")  # a plugin has taken one stray line for all of it
             if not isinstance(result, UnclaimedDump):
                 yield file.name, result
                 continue
@@ -98,6 +100,10 @@ class Opener:
     @cached_property
     def _folder(self) -> tempfile.TemporaryDirectory[str]:
         return tempfile.TemporaryDirectory(prefix="probecore-", ignore_cleanup_errors=True)
+
+
+def _has_hosts(file: File) -> bool:
+    return os.path.isfile(file.path) and bool(embedded.by_host(pasted_text(read_bytes(file.path))))
 
 
 def _why_unusable(data: bytes, not_json: InputError | None) -> str:

@@ -25,15 +25,14 @@ from probecore._storage.reading import (
 def load(path: AnyPath) -> Inventory:
     """One other machine, from anything that `--from` takes. Raises `InputError`."""
     paths = host_paths([path])
-    if len(paths) > 1:
+    found = load_all(paths) if len(paths) == 1 else []
+    if len(found) != 1:
+        held = f"{len(found)} machines" if found else f"{len(paths)} files"
         raise InputError(
-            f"{os.fspath(path)}: holds {len(paths)} files, but one machine is wanted. "
+            f"{os.fspath(path)}: holds {held}, but one machine is wanted. "
             "Name one, or join the texts of one machine in one file"
         )
-    first, *others = load_all(paths)
-    if others:
-        raise InputError(f"{os.fspath(path)}: holds {len(others) + 1} machines, but one is wanted")
-    return first
+    return found[0]
 
 
 def load_all(

@@ -46,6 +46,8 @@ def near_miss(data: bytes, backends: Container[str]) -> str | None:
     for start, kind, advice in _BY_FIRST_BYTES:
         if re.match(start, data[:64], re.DOTALL):
             return f"it looks like {kind}. {advice}"
+    if data.startswith(b"PK") and b"[Content_Types].xml" in data:
+        return "it looks like a formatted document. Save it as plain text"
     if data.startswith(b"PK"):
         return f"it looks like a package. {_KERNEL_CODE}"
     if len(data) > LARGEST_PASTE:
@@ -59,13 +61,16 @@ def near_miss(data: bytes, backends: Container[str]) -> str | None:
         if shows(pattern) and backend not in backends:
             return f"it looks like {kind}. Install the plugin probe_{backend}, which reads that"
     if text.lstrip().startswith("{"):
-        return None
+        is_a_report = any(shows(line) for line, kind, _ in _READ_BY_PLUGINS if "output" in kind)
+        return "it looks like JSON around a text. Give the text itself" if is_a_report else None
     for pattern, kind, _ in _READ_BY_PLUGINS:
         if shows(pattern):
             return f"it looks like {kind}, but cut or changed too much. Ask for it whole, as a file"
     for pattern, kind, better in _OTHER_TEXTS:
         if shows(pattern):
             return f"it looks like {kind}, which no plugin reads. Ask for that of {better}"
+    if lost := re.match(r"(?:pdsh@\S+|clush): \S+ (.{1,100})", text):
+        return f"this host gave no output ({lost[1]})"
     if shows(_SOURCE_CODE):
         return f"it looks like a kernel. {_KERNEL_CODE}"
     if shows(_LOADER_NOISE):

@@ -9,7 +9,7 @@ from probe_cpu._linux import read_root
 from probe_cpu._pasted.cpuinfo import mended
 from probe_cpu._pasted.entries import entries_in
 from probe_cpu._pasted.flag_lists import FlagList
-from probe_cpu._pasted.reading import Machine, doubted, read_text
+from probe_cpu._pasted.machine import Machine, doubted, read_text
 from probe_cpu._root import FolderRoot
 from probecore import InputError
 from probecore.hookspecs import Dump, report_problem

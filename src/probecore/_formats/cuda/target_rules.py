@@ -8,6 +8,8 @@ from probecore._formats.cuda.toolkits import Version, build_for, dotted, first_w
 from probecore._model.profile import DeviceProfile
 from probecore._model.verdict import Tally
 
+_NO_CAPABILITY = "Take a snapshot there with the CUDA plugin, which shows the compute capability."
+
 
 def tally_cuda_code(profile: DeviceProfile, targets: Sequence[str], tally: Tally) -> None:
     """Any one of `targets` will do."""
@@ -17,7 +19,7 @@ def tally_cuda_code(profile: DeviceProfile, targets: Sequence[str], tally: Tally
         tally.add(False, "target", required, (), "Choose a CUDA device.")
         return
     if device is None:
-        tally.add(None, "target", required, None, "Probe the GPU again with the CUDA plugin.")
+        tally.add(None, "target", required, None, _NO_CAPABILITY)
         return
     answers = {code: loads(code, device, driver) for code in codes}
     if fitting := [code for code in codes if answers[code] and not code.partial]:

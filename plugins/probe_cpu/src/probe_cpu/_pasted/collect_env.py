@@ -2,13 +2,16 @@
 
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from probe_cpu._cpuinfo import architecture_family
 from probe_cpu._pasted.entries import Entry
+from probe_cpu._pasted.readings import require_one
 
-_OWN_KEYS = {"Is debug build", "CUDA used to build PyTorch", "GPU models and configuration"}
+_GPUS_KEY = "GPU models and configuration"
+_NO_GPU = ("No CUDA", "Could not collect")
+_OWN_KEYS = {"Is debug build", "CUDA used to build PyTorch", _GPUS_KEY}
 _SYSTEMS = {"Windows": "windows", "mac": "macos", "Mac OS": "macos", "Darwin": "macos"}
 _MACHINE = re.compile(r"\((x86_64|aarch64|arm64|ppc64le|s390x|riscv64|AMD64|ARM64)\)")
 # A version counts only with both digits after the dot, since its line may have been cut.
@@ -27,13 +30,14 @@ def read_environment(entries: Sequence[Entry]) -> Environment | None:
     own = [number for number, entry in enumerate(entries) if entry.key in _OWN_KEYS]
     if len({entries[number].key for number in own}) < 2:
         return None
+    _require_one_machine(entries)
     # An issue's template may have lines such as "OS:" above, and vLLM prints its own first.
     fences = [number for number, entry in enumerate(entries) if not entry.key]
     start = max((number for number in fences if number < own[0]), default=0)
     end = min((number for number in fences if number > own[0]), default=len(entries))
     block = entries[start:end]
     found = {entry.key: entry for entry in reversed(block)}
-    system = _above("GCC version", block)
+    system = next(_systems(block), "")
     platform = found["Python platform"].value if "Python platform" in found else ""
     python = found["Python version"].value if "Python version" in found else ""
     machine = _MACHINE.search(system) or _MACHINE.search(python)
@@ -50,10 +54,19 @@ def read_environment(entries: Sequence[Entry]) -> Environment | None:
     )
 
 
-def _above(key: str, block: Sequence[Entry]) -> str:
-    """The value of collect_env's own line "OS"."""
-    pairs = itertools.pairwise(block)
-    return next((one.value for one, other in pairs if (one.key, other.key) == ("OS", key)), "")
+def _require_one_machine(entries: Sequence[Entry]) -> None:
+    """A report may hold the output from a machine that works beside that from one that fails."""
+    require_one("its system", (system.strip() for system in _systems(entries)))
+    libraries = (_GLIBC.match(entry.value) for entry in entries if entry.key == "Libc version")
+    require_one("its C library", (found[0] for found in libraries if found))
+    cards = (entry.value.strip() for entry in entries if entry.key == _GPUS_KEY)
+    require_one("its GPU", (name for name in cards if name not in _NO_GPU))
+
+
+def _systems(entries: Sequence[Entry]) -> Iterator[str]:
+    """The values of collect_env's own lines "OS"."""
+    pairs = itertools.pairwise(entries)
+    return (one.value for one, other in pairs if (one.key, other.key) == ("OS", "GCC version"))
 
 
 def _cpu_name(system: str | None, found: dict[str, Entry]) -> str | None:

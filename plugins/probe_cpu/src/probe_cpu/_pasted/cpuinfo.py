@@ -3,26 +3,50 @@
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from probe_cpu._cpuinfo import parse_cpuinfo
-from probe_cpu._facts import Facts
+from probe_cpu._facts import Topology
 from probe_cpu._linux import read_root
 from probe_cpu._pasted.entries import Entry, name_in
 from probe_cpu._pasted.flag_lists import FlagList, read_flags
+from probe_cpu._pasted.readings import Reading, require_one
 from probe_cpu._root import CpuinfoRoot
 from probe_cpu._unlisted import RISCV_NAMED
 
 _FIRST_KEY = re.compile(r"[Pp]rocessor|vendor_id|cpu number|system type")
 _WORD = re.compile("[a-z0-9_]*")
+_OF_EVERY_PROCESSOR = {"cpu revision", "address sizes", "hart"}
 _LISTS = ("flags", "Features", "features")
 
 
-def read_cpuinfo(entries: Iterable[Entry]) -> tuple[Facts, FlagList | None] | None:
-    text, listed = mended(list(_own(entries)))
-    if not parse_cpuinfo(text).processors:
+def cpuinfos_in(entries: Iterable[Entry]) -> list[list[Entry]]:
+    """The entries of each copy of the file. A processor's number comes once in each."""
+    files: list[list[Entry]] = []
+    numbers: set[str] = set()
+    for entry in _own(entries):
+        number = entry.value.strip() if entry.key == "processor" else None
+        if not files or number in numbers:
+            files.append([])
+            numbers = set()
+        if number:
+            numbers.add(number)
+        files[-1].append(entry)
+    return files
+
+
+def read_cpuinfo(entries: Sequence[Entry]) -> Reading | None:
+    text, listed = mended(entries)
+    info = parse_cpuinfo(text)
+    facts = read_root(CpuinfoRoot(text)) if info.processors else None
+    if not (facts and facts.model.architecture):
         return None
-    facts = read_root(CpuinfoRoot(text))
-    return (facts, listed) if facts.model.architecture else None
+    if facts.model.x86_id:  # excerpts of two machines may show different processors of each
+        require_one("its CPU's model", info.values("model"))
+    first, *_, last = (*info.processors.values(),) * 2
+    if (first.keys() & _OF_EVERY_PROCESSOR) - last.keys():  # it stops inside a processor
+        return Reading(replace(facts, topology=Topology()), listed, may_lack_cores=True)
+    return Reading(facts, listed, may_end_unseen=bool(facts.topology.logical_cpus))
 
 
 def mended(entries: Sequence[Entry]) -> tuple[str, FlagList | None]:
@@ -63,6 +87,6 @@ def _own(entries: Iterable[Entry]) -> Iterator[Entry]:
             keys = set()
         elif keys is not None and (not entry.key or entry.line.startswith("Architecture:")):
             keys = None
-        if keys is not None and entry.key.lower() not in keys:
+        if keys is not None and entry.key.lower() not in keys and entry.key != "Flags":
             keys.add(entry.key.lower())
             yield entry

@@ -17,6 +17,7 @@ from probe_cpu._x86_flags import IN_CPUID, IN_LINUX_ORDER, LAST_IN_LINUX, ONLY_I
 _X86_FLAGS = IN_CPUID | ONLY_IN_LINUX | {"sse3"}
 _KNOWN = _X86_FLAGS | {*IN_HWCAPS}
 _STARTS = {flag[:size] for flag in _KNOWN for size in range(1, len(flag))}
+_LONGEST = max(map(len, _KNOWN))
 _FLAGS_ONLY = re.compile(r"[a-z0-9_ \t]*")
 _MARK_OF_A_CUT = re.compile(r"[^a-z0-9_,\s]")  # such as dots, a remark, or a pager's arrow
 _BREAKS_THAT_SHOW_A_WIDTH = 4
@@ -34,7 +35,10 @@ def read_flags(entry: Entry) -> FlagList:
     more = [] if after_a_mark else list(itertools.takewhile(_goes_on, entry.more))
     lines = [entry.line, *more]
     words = [first.replace(",", " ").split(), *(line.split() for line in more)]
-    flags, unsure = _rejoined(lines, words)
+    rejoined, unsure = _rejoined(lines, words)
+    flags = [flag for word in rejoined for flag in _flags_in(word)]
+    if "sse4_1" in flags and "lm" not in flags:  # no such processor lacks 64 bits
+        unsure.add("lm")
     ends_in_a_piece = bool(flags) and flags[-1] in _STARTS and flags[-1] not in _KNOWN
     is_cut = ends_in_a_piece or bool(after_a_mark)
     return FlagList(
@@ -43,6 +47,15 @@ def read_flags(entry: Entry) -> FlagList:
         is_cut=is_cut,
         margin=len(entry.line) if more or is_cut else None,
     )
+
+
+def _flags_in(word: str) -> Sequence[str]:
+    """Markdown's emphasis may be around a flag, and two may have lost the space between them."""
+    word = word.strip("_")
+    if word in _KNOWN or word in _STARTS:
+        return [word]
+    halves = ((word[:place], word[place:]) for place in range(3, min(len(word) - 2, _LONGEST)))
+    return next((pair for pair in halves if _KNOWN.issuperset(pair)), [word] if word else [])
 
 
 def _goes_on(line: str) -> bool:
@@ -120,4 +133,6 @@ def _flags_of_its_design(model: Model) -> frozenset[str] | None:
         known = design and frozenset(design.features | baseline_flags(design))
         return known or flags_of_simple_cores(model)
     # A design that merely extends one of archspec's has flags that we cannot name.
-    return frozenset(design.features) if design and design.name == x86_design(model) else None
+    if not (design and design.name == x86_design(model)):
+        return None
+    return frozenset(design.features) - {"flush_l1d"}  # which is for kernels, and often hidden

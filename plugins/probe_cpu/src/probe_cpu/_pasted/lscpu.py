@@ -10,6 +10,7 @@ from probe_cpu._facts import Facts, Model
 from probe_cpu._pasted.entries import Entry, name_in
 from probe_cpu._pasted.flag_lists import FlagList, read_flags
 from probe_cpu._pasted.lscpu_topology import topology_of
+from probe_cpu._pasted.readings import Reading
 
 _MACHINE = re.compile(r"x86_64|i[3-6]86|aarch64|armv\dl|ppc64(le)?|s390x|riscv64|loongarch64")
 _VENDORS = ("GenuineIntel", "AuthenticAMD", "HygonGenuine", "CentaurHauls", "IBM/S390")
@@ -23,24 +24,23 @@ _IN_CPUINFO = {
 }
 
 
-def read_lscpu(entries: Iterable[Entry]) -> Iterator[tuple[Facts, FlagList | None]]:
-    """One for each output in the text."""
+def read_lscpu(entries: Iterable[Entry]) -> Iterator[Reading]:
+    """One for each output in the text, and one for each other list of flags."""
     for block in _blocks(entries):
-        lists = [read_flags(entry) for entry in block if _FLAGS.match(entry.value)]
-        # Linux lists the same flags for every kind of core.
-        listed = max(lists, key=lambda item: len(item.flags), default=None)
+        lists = dict.fromkeys(read_flags(entry) for entry in block if _FLAGS.match(entry.value))
+        listed, *others = lists or [None]
         values = {entry.key: entry.value.strip() for entry in reversed(block)}
         if listed or ("Architecture" in values and values.keys() & {"CPU(s)", "CPU op-mode(s)"}):
             model = _model(block, values, listed)
-            yield Facts(model=model, topology=topology_of(block, values)), listed
+            yield Reading(Facts(model=model, topology=topology_of(block, values)), listed)
+        yield from (Reading(Facts(model=_model([], {}, other)), other) for other in others)
 
 
 def _blocks(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
     """Each starts at the line of the architecture. The text between may hold an excerpt."""
     block: list[Entry] = []
     for entry in entries:
-        is_first = entry.key == "Architecture" and _MACHINE.fullmatch(entry.value.strip())
-        if is_first or not entry.key:
+        if not entry.key or _MACHINE.fullmatch(entry.value.strip()):
             yield block
             block = []
         block.append(entry)

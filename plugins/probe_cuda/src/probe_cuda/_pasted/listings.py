@@ -1,6 +1,6 @@
 """What one output says of the cards, and what several add up to."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from probecore import InputError
@@ -8,7 +8,7 @@ from probecore import InputError
 CUT = "..."  # ends a name that nvidia-smi, or the paste, has cut short
 ADDRESS = r"[0-9A-Fa-f]{4,8}:[0-9A-Fa-f]{2}:[0-9A-Fa-f]{2}\.[0-7]"
 UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-DRIVER = r"[0-9]{3,4}\.[0-9]{2,3}(?:\.[0-9]{2,3})?"
+DRIVER = r"[0-9]{3,4}\.[0-9]{1,3}(?:\.[0-9]{1,3})?"
 CUDA = r"[0-9]{1,2}\.[0-9]{1,2}"
 
 _MOST_CARDS = 256
@@ -36,6 +36,7 @@ class Listing(NamedTuple):
     driver_version: str | None = None
     cuda_version: str | None = None
     os: str | None = None
+    trouble: str | None = None  # a sign that CUDA may not work, although the cards are listed
     lacks_cuda: bool = False  # nvidia-smi found no CUDA library, as in a container without it
 
 
@@ -47,7 +48,7 @@ def address_of(text: str | None) -> str | None:
     return f"{int(domain, 16):04x}:{rest}"
 
 
-def merged_cards(listings: Iterable[Listing]) -> list[Sighting]:
+def merged_cards(listings: Sequence[Listing]) -> list[Sighting]:
     """Each card once, in nvidia-smi's order. Raises `InputError` if they are of two machines."""
     cards: list[Sighting] = []
     for sighting in dict.fromkeys(card for listing in listings for card in listing.cards):
@@ -58,6 +59,12 @@ def merged_cards(listings: Iterable[Listing]) -> list[Sighting]:
             cards[place] = _merged(cards[place], sighting)
         if len(cards) > _MOST_CARDS:
             raise InputError(f"the text lists more than {_MOST_CARDS} NVIDIA cards")
+    counts = [len(listing.cards) for listing in listings if listing.is_whole]
+    if counts and len(cards) > max(counts):
+        raise InputError(
+            f"the text shows two machines: a whole list of its cards lacks {_label(cards[-1])}. "
+            "Keep the output of one machine"
+        )
     return sorted(cards, key=lambda card: (card.number is None, card.number or 0))
 
 

@@ -21,7 +21,8 @@ def with_cuts_marked(lines: Sequence[str], is_own: Callable[[str], object]) -> I
 
     That is so if it reaches a margin, or if no line of the same tool comes after it.
     """
-    filled = [line for line in lines if line.strip()]
+    # A cut leaves at most one space after a word. More are a terminal's padding.
+    filled = [line.rstrip() if line.endswith("  ") else line for line in lines if line.strip()]
     margin = _margin(filled)
     for line, following in zip(filled, [*filled[1:], ""], strict=False):
         words = " ".join(line.split())

@@ -8,7 +8,11 @@ from probe_cuda._pasted.margins import with_cuts_marked
 
 _HEADING = re.compile(r"\s*GPU models and configuration\s*:")
 _DRIVER_KEY = "Nvidia driver version"
-_WITH_UUID = re.compile(rf"\s*GPU ([0-9]{{1,3}}): ([^:]{{1,100}}) \(UUID: GPU-({UUID})")
+_WITH_UUID = re.compile(rf"GPU ([0-9]{{1,3}}): ([^:]{{1,100}}) \(UUID: GPU-({UUID})")
+_AFTER_A_HOST = re.compile(r"\s*[\w.-]{1,64}: GPU [0-9]")  # the core splits such a text by host
+_CUDA_BUILD = re.compile(r"\s*CUDA used to build PyTorch\s*: [0-9]")
+_UNAVAILABLE = re.compile(r"\s*Is CUDA available\s*: False")
+_UNUSABLE = "collect_env shows a CUDA build of PyTorch that could not use CUDA"
 _CARD = re.compile(r"(?:GPU models and configuration ?: ?)?GPU ([0-9]{1,3}): (.{1,100})")
 _DRIVER = re.compile(rf"{_DRIVER_KEY} ?: ({DRIVER})(?: |$)")
 _OWN_LINE = re.compile(r"\s*(?:GPU [0-9]|MIG |[A-Za-z][\w ]{2,40}:)")
@@ -17,16 +21,19 @@ _MOST_LINES = 600
 
 
 def name_lists_in(lines: Sequence[str]) -> Iterator[Listing]:
-    if found := list(filter(None, map(_WITH_UUID.match, lines))):
+    own = (line for line in lines if "(UUID: " in line and not _AFTER_A_HOST.match(line))
+    if found := [item for line in own for item in _WITH_UUID.finditer(line)]:
         cards = [Sighting(number=int(item[1]), name=item[2], uuid=item[3]) for item in found]
         yield Listing(cards, is_whole=False)  # nothing marks its end
     starts = [number for number, line in enumerate(lines) if _HEADING.match(line)]
+    is_a_cuda_build = bool(starts) and any(map(_CUDA_BUILD.match, lines))
     for start, end in zip(starts, [*starts[1:], len(lines)], strict=False):
         section = _section(lines[start : min(end, start + _MOST_LINES)])
         above = lines[max(0, start - _LINES_ABOVE) : start]
         fence = max((n + 1 for n, line in enumerate(above) if line == "```"), default=0)
         if listing := _read([*above[fence:], *section], sum(1 for x in section if x.strip())):
-            yield listing
+            is_unusable = any(map(_UNAVAILABLE.match, above)) and is_a_cuda_build
+            yield listing._replace(trouble=_UNUSABLE if is_unusable else None)
 
 
 def _section(lines: Sequence[str]) -> Sequence[str]:

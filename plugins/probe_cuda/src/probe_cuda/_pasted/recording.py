@@ -1,7 +1,7 @@
 """From the cards that a text lists to devices, and to what the user must know of them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -18,35 +18,38 @@ _FAILURE = re.compile(
     r"\s*((?:NVIDIA-SMI has failed|NVIDIA-SMI couldn't find|Failed to initialize NVML"
     r"|No devices were found|Unable to determine the device handle for GPU).{0,200})"
 )
+_OF_ONE_CARD = "device handle"
+_ON_ARM = re.compile(r"\b(GH200|GB[23]00|GB10|Orin|Thor)\b")  # these come with a CPU of their own
+_ASK_FOR_DOCTOR = "Ask for `probecore doctor`, which looks for the cause."
 _ASK_FOR_MORE = "Ask for all of `nvidia-smi -q`, or for `probecore snapshot`."
 
 
 def read_text(lines: Sequence[str]) -> Recording | None:
     listings = [*queries_in(lines), *tables_in(lines), *name_lists_in(lines)]
-    failure = next(filter(None, map(_FAILURE.match, lines)), None)
+    said = (found[1].strip().rstrip(".") for found in map(_FAILURE.match, lines) if found)
+    failure = next((f"nvidia-smi said: {words}" for words in said), None)
     if not listings and not failure:
         return None
-    if failure:
-        report_problem(
-            "device_error",
-            f"nvidia-smi said: {failure[1].strip().rstrip('.')}",
-            "Ask for `probecore doctor`, which looks for the cause.",
-        )
     cards = merged_cards(listings)
     has_cuda = any(listing.cuda_version for listing in listings)
     if cards and not has_cuda and any(listing.lacks_cuda for listing in listings):
         _report_lack_of_cuda(cards)
         return Recording(devices=[])
-    driver = _agreed("driver", (listing.driver_version for listing in listings))
-    cuda = _agreed("CUDA", (listing.cuda_version for listing in listings))
+    if failure and not (cards and _OF_ONE_CARD in failure):
+        _report_failure(failure, cards)
+        return Recording(devices=[])
+    for trouble in dict.fromkeys([failure, *(listing.trouble for listing in listings)]):
+        if trouble:
+            report_problem("damaged_text", trouble, _ASK_FOR_DOCTOR)
+    driver, cuda = _agreed_versions(listings)
     devices = [_describe(card, index, driver, cuda) for index, card in _numbered(cards)]
-    if listings:
-        _report_damage(listings, devices)
+    _report_damage(listings, devices)
     if devices:
         _report_what_is_not_shown(cards, devices)
     return Recording(
         devices=[(device, profile_from_table(device)) for device in devices],
         os=next((listing.os for listing in listings if listing.os), None),
+        architecture="aarch64" if any(_ON_ARM.search(card.name or "") for card in cards) else None,
     )
 
 
@@ -58,16 +61,17 @@ def _numbered(cards: Sequence[Sighting]) -> list[tuple[int, Sighting]]:
     return numbered
 
 
-def _agreed(what: str, versions: Iterable[str | None]) -> str | None:
-    found = list(dict.fromkeys(filter(None, versions)))
-    if len(found) > 1:
-        report_problem(
-            "damaged_text",
-            f"the text gives the {what} version as {found[0]} and as {found[1]}, so it is unknown",
-            "Keep only the latest output.",
-            may_hide_devices=False,
-        )
-    return found[0] if len(found) == 1 else None
+def _agreed_versions(listings: Sequence[Listing]) -> tuple[str | None, str | None]:
+    """Of the driver and of CUDA. One follows from the other, so a doubt about either is of both."""
+    drivers = sorted({listing.driver_version or "" for listing in listings} - {""})
+    cudas = sorted({listing.cuda_version or "" for listing in listings} - {""})
+    for what, found in (("driver", drivers), ("CUDA", cudas)):
+        if len(found) > 1:
+            message = f"the text gives the {what} version both as {found[0]} and as {found[1]}"
+            fix = "Keep only the latest output."
+            report_problem("damaged_text", message, fix, may_hide_devices=False)
+            return None, None
+    return next(iter(drivers), None), next(iter(cudas), None)
 
 
 def _describe(card: Sighting, index: int, driver: str | None, cuda: str | None) -> DeviceDescriptor:
@@ -94,6 +98,14 @@ def _describe(card: Sighting, index: int, driver: str | None, cuda: str | None) 
         return device
     marked = {**device.details, "compute_capability_source": "table"}
     return replace(device, compute_capability=tuple(capability), details=marked)
+
+
+def _report_failure(failure: str, cards: Sequence[Sighting]) -> None:
+    if not cards:
+        report_problem("device_error", failure, _ASK_FOR_DOCTOR)
+        return
+    message = f"the text lists {cards[0].name or 'a card'}, but at another time {failure}"
+    report_problem("damaged_text", message, "Keep only the latest output.")
 
 
 def _report_lack_of_cuda(cards: Sequence[Sighting]) -> None:

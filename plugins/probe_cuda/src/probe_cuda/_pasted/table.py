@@ -24,6 +24,8 @@ _MIG = re.compile(r"(Enabled|Disabled)\*? ?\|")
 _BELOW_THE_CARDS = re.compile(r"\| ?(?:Processes|Compute processes|MIG devices)")
 _BORDERS = re.compile(r"\+-[-+]*(?: -[-+]*)*")
 _DOTS = re.compile(r"\.\.\.|\u2026")  # in place of the cards that someone has left out
+_ERRORS_OF_A_FAULT = 3  # healthy cards show it for a fan, or for power
+_UNREADABLE = "nvidia-smi shows ERR! for a card's sensors, so that card may be faulty"
 _WINDOWS_DRIVER_MODELS = ("WDDM", "TCC", "MCDM")
 
 
@@ -61,6 +63,7 @@ def _read(table: str) -> Listing:
         driver_version=driver and driver[1],
         cuda_version=cuda and cuda[1],
         os="windows" if any(row[3] in _WINDOWS_DRIVER_MODELS for row in rows) else None,
+        trouble=_UNREADABLE if top.count("ERR!") >= _ERRORS_OF_A_FAULT else None,
         lacks_cuda=bool(_NO_CUDA.search(top)),
     )
 
