@@ -14,6 +14,7 @@ from support import cli, cli_json
 UUID = "18dc089d-013e-752f-f2e4-e36385a502a3"
 
 
+@pytest.mark.slow
 def test_the_report_on_this_machine(lavapipe):
     text = cli("doctor", env={"LP_NUM_THREADS": 2, "CUDA_API_TOKEN": "hunter2"}).stdout
     assert len(text.splitlines()) < 60
@@ -94,6 +95,7 @@ def unreached(tmp_path, plugins):
     return reasons
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_a_null_device_does_not_reach_the_card_that_it_imitates(unreached, plugins):
     plugins.enumerating(
@@ -107,6 +109,7 @@ def test_a_null_device_does_not_reach_the_card_that_it_imitates(unreached, plugi
     assert "RADV_FORCE_FAMILY" in unreached.report["unreached"][0]["explanation"]
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_each_unreached_gpu_has_its_likely_reason(unreached, nvidia):
     found = unreached(
@@ -137,6 +140,7 @@ def test_with_only_the_cpu_plugin_the_reason_is_no_plugin(unreached, plugins):
     assert unreached((0x030200, 0x10DE, "nvidia")) == [("01", "no_plugin")]
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_a_route_without_an_address_reaches_one_card_of_its_model(unreached, plugins):
     plugins.enumerating("acme", "return [make(vendor_id=0x1002, device_id=0x2330)]")

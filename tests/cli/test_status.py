@@ -194,6 +194,7 @@ def test_a_card_without_a_driver_is_a_fault_unless_a_guest_has_it(tmp_path):
     assert [text.split()[0] for text in messages if text.startswith("0000:")] == ["0000:02:00.0"]
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_a_card_that_only_the_bus_still_shows(tmp_path, nvidia):
     bus = Bus(tmp_path / "bus")

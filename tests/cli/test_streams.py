@@ -31,6 +31,7 @@ def shell(line, cwd=None):
     return run(["bash", "-c", f"{shlex.quote(PROBECORE)} {line}"], cwd=cwd)
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 @pytest.mark.parametrize("redirect", ["2>&-", "2>/dev/full", "2</dev/null", "<&- 2>&-"])
 def test_a_useless_standard_error_changes_neither_output_nor_status(redirect):
@@ -64,6 +65,7 @@ def test_a_stream_is_added_to_and_not_replaced(tmp_path, target):
     assert (first, json.loads(rest)["devices"][0]["id"]) == ("earlier", "acme:0")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [["snapshot", "-o"], ["judge", "--plot"]])
 def test_a_read_only_file_is_kept(tmp_path, command):
     (path := tmp_path / "kept.svg").write_text("kept")
@@ -95,6 +97,7 @@ def test_a_mounted_file_is_written_in_place(tmp_path):
     assert not list(tmp_path.glob(".*"))
 
 
+@pytest.mark.slow
 def test_a_plot_that_needs_a_missing_program_says_so(tmp_path):
     env = {"PATH": os.path.dirname(sys.executable)}
     result = cli("judge", "--backend", "acme", "--plot", tmp_path / "roof.pgf", env=env)

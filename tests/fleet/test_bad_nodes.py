@@ -403,6 +403,7 @@ def test_neither_their_number_nor_a_wrong_clock_hides_stale_snapshots(census):
     assert compared(730, 0, 1, 2, 3, *[-2900] * 3) == (["n0"], [ahead])
 
 
+@pytest.mark.slow
 def test_any_value_in_a_snapshot_is_compared_or_refused(tmp_path):
     def places(value):
         for key in value if isinstance(value, dict) else range(min(len(value), 2)):

@@ -75,6 +75,7 @@ def read_all(folder, files):
     return {name[len(str(folder)) + 1 :].replace(os.sep, "/"): item for name, item in found.items()}
 
 
+@pytest.mark.slow
 def test_a_bug_report_is_one_machine_and_can_be_answered(tmp_path):
     document = cli_json("list", "--from", "-", input=REPORT)
     assert document["host"] == {
@@ -191,6 +192,7 @@ def test_an_archive_reaches_nothing_outside_itself(tmp_path):
     assert os.listdir(outside) == ["other.json"]
 
 
+@pytest.mark.slow
 def test_a_file_that_cannot_be_used_is_told_why(tmp_path):
     packed = tar_of(("a.json", SNAPSHOT.encode()), ("b.json", SNAPSHOT.encode()))
     nested = LSCPU.encode()

@@ -55,6 +55,7 @@ def test_a_real_text_gives_what_the_live_probe_gave(text):
     assert {"isa", "targets", "physical_cores", "numa", "cache L1d", "cache L3"} <= found.keys()
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 @pytest.mark.parametrize("name", TREES)
 def test_the_real_lscpu_on_a_captured_tree_gives_what_the_tree_gives(name, tmp_path):

@@ -222,6 +222,7 @@ def test_other_text_says_nothing_of_cuda(text):
     assert offer(read_dump, text) == (None, [])
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_a_name_whole_or_cut_gives_the_capability_of_its_product_id_or_none():
     def targets(name, product=None):
