@@ -83,6 +83,7 @@ def test_many_kernels_make_a_matrix():
     assert [row[-2:] for row in rows[1:4]] == [["yes", "no"], ["no", "no"], ["unknown", "unknown"]]
 
 
+@pytest.mark.slow
 def test_a_plugin_scans_its_own_format(tmp_path):
     results = cli_json("check", "own.txt", "--backend=acme")["results"]
     assert [(item["entry_point"], item["answer"]) for item in results] == [

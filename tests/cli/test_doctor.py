@@ -23,6 +23,7 @@ def test_the_report_on_this_machine(lavapipe):
     assert "hunter2" not in text and "CUDA_API_TOKEN" not in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [[], ["--json"]])
 def test_nothing_private_is_in_it(plugins, tmp_path, options):
     home = tmp_path / "dwelling"
@@ -47,6 +48,7 @@ def test_nothing_private_is_in_it(plugins, tmp_path, options):
     assert words.isdisjoint(secrets) and UUID[:8] not in text and "dwelling" not in text
 
 
+@pytest.mark.slow
 def test_a_drivers_text_stays_in_its_code_span(plugins):
     evil = "x` <img src=x> [a](http://x.invalid) @all | **b**\n```\n# Title\r\n\x1b[2J\\"
     plugins.enumerating(
@@ -62,6 +64,7 @@ def test_a_drivers_text_stays_in_its_code_span(plugins):
     assert not any(block.type in ("fence", "html_block") or block.tag == "h1" for block in blocks)
 
 
+@pytest.mark.slow
 def test_it_stays_short_when_every_backend_is_broken(plugins):
     for name in ("cpu", "cuda", "rocm", "vulkan", "wgpu"):
         (plugins.path / f"probe_{name}.py").write_text("import os; os.abort()")
@@ -160,6 +163,7 @@ def doctor_advice():
 """
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 @pytest.mark.parametrize("mask", ["HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"])
 def test_a_mask_is_blamed_only_for_its_own_cards(unreached, mask):
@@ -218,6 +222,7 @@ def test_a_plugins_variables_and_advice_are_shown(unreached, plugins):
     assert "ACME_LOG=debug" in text and "hunter2" not in text
 
 
+@pytest.mark.slow
 def test_requirements_are_read_with_their_markers(plugins):
     plugins.enumerating("acme", "return []")
     lines = [

@@ -86,6 +86,7 @@ def test_only_strict_makes_list_fail(backends, strict_status):
     assert cli("list", *selection, "--strict").returncode == strict_status
 
 
+@pytest.mark.slow
 def test_strict_accepts_an_empty_backend_that_was_not_asked_for(plugins, lavapipe):
     plugins.enumerating("broken", "return []")
     assert cli("list", "--strict").returncode == 0
@@ -159,6 +160,7 @@ def test_a_closed_pipe_is_quiet():
 LONG_NAME = "AMD Ryzen Threadripper PRO 7995WX 96-Cores, in a very large workstation"
 
 
+@pytest.mark.slow
 def test_a_wide_terminal_gets_the_whole_name(plugins, cache):
     plugins.enumerating(
         "wide",

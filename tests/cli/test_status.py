@@ -22,6 +22,7 @@ def cards(plugins):
     return Cards(plugins, "acme", "bolt")
 
 
+@pytest.mark.slow
 def test_a_line_for_each_card_and_a_row_for_each_route(cards, capsys, monkeypatch):
     cards.set(
         card(0, status=BUSY | LINK),

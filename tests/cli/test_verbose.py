@@ -24,6 +24,7 @@ def log(*arguments, **env):
     return run([PROBECORE, *arguments, "--backend=acme"], env).stderr
 
 
+@pytest.mark.slow
 def test_each_miss_has_its_reason(driver):
     assert "acme: cache miss: nothing is stored" in log("list", "-v")
     assert log("-v", "list") == "probecore: acme: answered from the cache\n"

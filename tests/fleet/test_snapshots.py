@@ -126,6 +126,7 @@ def test_one_machine_is_wanted_from_a_folder_of_two(tmp_path):
     assert [str(error) for error in errors] == [str(raised.value)]
 
 
+@pytest.mark.slow
 def test_ranks_under_mpirun_write_one_file_for_their_host(tmp_path, cache):
     mpirun = [need_program("mpirun"), "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
     loopback = ["--mca", "oob_tcp_if_include", "lo", "--mca", "btl", "self"]

@@ -58,6 +58,7 @@ def listed_by_clang(path):
     return {f"rocm:{name}" for name in re.findall(r"amdhsa--(\S+)", ids)}
 
 
+@pytest.mark.slow
 def test_every_processor_has_llvms_name(built, tmp_path):
     """llvm-readelf names the flags of each copy."""
     data, paths = bytearray((built / "k.hsaco").read_bytes()), []
@@ -71,6 +72,7 @@ def test_every_processor_has_llvms_name(built, tmp_path):
         assert re.findall(r"gfx[\w-]+", line) == ours or ours in (["gfx940"], ["gfx941"])
 
 
+@pytest.mark.slow
 def test_the_table_of_modes_and_limits_is_llvms(tmp_path):
     def compiles(target, **more):
         try:

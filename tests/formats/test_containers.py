@@ -188,6 +188,7 @@ def test_one_language_of_a_library_is_enough(machines, in_a_wheel):
     assert refused["answer"] == "no" and "does not decide" in refused["notes"][0]
 
 
+@pytest.mark.slow
 def test_code_that_cannot_be_read_is_named_and_is_no_refusal(machines):
     compiled("libk.so", nv_fatbin=fatbin(90), acme=b"ACME bug")
     assert [status("libk.so", machines[key]) for key in ("npu", "gpu")] == [3, 0]
@@ -234,6 +235,7 @@ class Acme(Format):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("in_a_wheel", [False, True])
 @pytest.mark.parametrize(("second", "expected"), [(b"#blur gen2", 0), (b"#sharpen gen2", 1)])
 def test_a_strangers_library_needs_one_build_of_each_kernel(

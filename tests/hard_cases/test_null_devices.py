@@ -36,6 +36,7 @@ def test_radvs_null_device_is_marked_and_is_not_verified(null_radv):
     assert [item["physical_id"] for item in document["devices"]] == ["physical-0"] * 2
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_every_command_knows_a_null_device(null_radv, tmp_path):
     saved = tmp_path / "null.json"
@@ -56,6 +57,7 @@ def test_every_command_knows_a_null_device(null_radv, tmp_path):
     assert "no device fits" in said("select", status=1)
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_a_null_device_has_neither_the_class_nor_the_kind_of_its_model():
     real, null = radv("navi31").listing(), radv("navi31", RADV_FORCE_FAMILY="navi31").listing()

@@ -78,6 +78,7 @@ def class_ids(folder, documents):
     return {group["id"] for group in cli_json("fleet", *paths)["classes"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", TWO_PARTS)
 def test_parts_that_share_an_id_are_apart_across_a_fleet(tmp_path, case):
     assert len(class_ids(tmp_path, TWO_PARTS[case])) == len(TWO_PARTS[case])

@@ -379,6 +379,7 @@ def test_a_failure_that_passes_is_soon_forgotten(cache, fakes, lavapipe, tmp_pat
     assert [log.count("listing devices") for log in logs] == [2, 2, 2, 0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("variable", ["VK_LAYER_PATH", "VK_ADD_LAYER_PATH", None])
 def test_the_cache_sees_an_explicit_layer_arrive(cache, lavapipe, layer, tmp_path, variable):
     folder = tmp_path / ("layers" if variable else "vulkan/explicit_layer.d")

@@ -36,6 +36,7 @@ def test_an_accelerators_name_agrees_with_the_systems_pci_ids():
     assert [pair for pair in pairs if not agree(*pair)] == []
 
 
+@pytest.mark.slow
 def test_every_accelerator_is_listed_with_its_maker(bus):
     for number, (vendor, device, _) in enumerate(ACCELERATORS):
         bus.add(number, (0x0B4000, vendor, device))

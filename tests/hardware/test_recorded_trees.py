@@ -34,6 +34,7 @@ def lspci(tree):
     return {function["Slot"]: function for function in functions}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", KINDS)
 def test_a_tree_equals_lspci(name, tmp_path):
     recorded = json.loads((reference_data("vendors/pci") / "expected.json").read_text())[name]
@@ -95,6 +96,7 @@ def test_a_tree_that_says_nothing_of_the_cpu_earns_no_no(bus):
     assert cli("check", "x86_64_v3", "--from", bus.path).returncode == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["list", "doctor"])
 def test_a_management_chip_raises_no_alarm(command, tmp_path):
     tree = unpack("matrox-bmc-server", tmp_path)

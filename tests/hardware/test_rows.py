@@ -48,6 +48,7 @@ def test_accelerators_are_told_from_others_of_their_classes(bus):
     assert {model: found.get(n, {}).get("kind") for n, model in enumerate(kinds, 1)} == kinds
 
 
+@pytest.mark.slow
 def test_a_card_without_its_driver_has_the_reason_and_the_fix(bus):
     bus.add(1, H100)
     bus.add(2, H100, "vfio-pci")

@@ -48,6 +48,7 @@ def spy():
     return candidate
 
 
+@pytest.mark.slow
 def test_each_size_gets_its_winner_and_set_up_is_not_timed(table):
     def slow_at(size):
         def candidate(device, values):

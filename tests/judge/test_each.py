@@ -172,6 +172,7 @@ def test_only_a_uuid_of_the_card_itself_counts_on_another_host(node):
         shutil.rmtree(node.folder / "data", ignore_errors=True)
 
 
+@pytest.mark.slow
 def test_another_hosts_cards_are_not_measured_here(node):
     node.holds({"uuid": None})
     judged = probecore.judge(elsewhere(probecore.probe("acme"), "far-away"), each=True)
@@ -189,6 +190,7 @@ def test_cards_without_a_place_are_measured_but_not_stored(node, store):
     assert [path.stem for path in store.rglob("*.json")] == [judged.classes[0].id]
 
 
+@pytest.mark.slow
 def test_each_card_goes_through_its_first_route_that_can_measure(node, plugins):
     plugins.enumerating("aardvark", LISTING, COMMON)
     plugins.enumerating("bolt", LISTING, COMMON + MEASURING)

@@ -150,6 +150,7 @@ def test_concurrent_runs_take_turns_and_lose_nothing(tmp_path, store):
     assert (tmp_path / "log").read_text() == alone * 2
 
 
+@pytest.mark.slow
 def test_measurements_travel_in_snapshots(measured, store, tmp_path):
     expected = judge()["classes"]
     assert "measurements" not in cli("list", "--json", "--backend=acme").stdout
@@ -281,6 +282,7 @@ def test_a_good_timer_may_leave_out_much_of_what_the_host_does():
     assert measure(workload).value == pytest.approx(10)
 
 
+@pytest.mark.slow
 def test_half_a_measurement_does_not_travel_as_a_whole_one(store, tmp_path):
     judge(FAULT="os.abort()")
     cli("snapshot", "--backend=acme", "-o", tmp_path / "node.json")
@@ -288,6 +290,7 @@ def test_half_a_measurement_does_not_travel_as_a_whole_one(store, tmp_path):
     assert values(judge("--import", tmp_path / "node.json")) == FIGURES
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stored_by", ["an earlier plugin", "an import"])
 def test_a_metric_that_the_plugin_gains_is_measured_alone(
     plugins, measured, store, tmp_path, stored_by
@@ -304,6 +307,7 @@ def test_a_metric_that_the_plugin_gains_is_measured_alone(
     assert "measuring" not in cli("judge", "--backend=acme").stderr
 
 
+@pytest.mark.slow
 def test_a_newer_plugin_that_crashes_costs_no_stored_figure(plugins):
     before = judge()["classes"]
     plugins.enumerating("acme", LISTING, HOOKS.replace("import itertools", "os.abort()"))

@@ -54,6 +54,7 @@ def test_it_comes_right_after_the_route_that_was_measured(machine):
     assert ranking[-1].seconds is None and not ranking.measured
 
 
+@pytest.mark.slow
 def test_the_other_route_need_not_run_the_kernel(machine):
     backends = ["--backend=blind", "--backend=seen"]
     assert cli("select", "blind:any", *backends).stdout == "blind:0\n"

@@ -69,6 +69,7 @@ def wheel(members, method=zipfile.ZIP_DEFLATED):
     return stream.getvalue()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["sm_80", "sm_90", "sm_90a", "sm_100f", "sm_120", "sm_120a"])
 def test_cubins_agree_with_ptxas(built, target, tmp_path):
     path = tmp_path / "k.cubin"

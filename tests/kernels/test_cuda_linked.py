@@ -80,6 +80,7 @@ def verdict(kernel, capability=(9, 0), cuda="13.0", **more):
     return check(kernel, profile)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("file", "cuda"), [("static", 13), ("shared", 12), ("libcudart", 12)])
 def test_a_library_without_device_code_needs_its_runtime(built, file, cuda):
     [library] = scan(built / f"{file}.so")

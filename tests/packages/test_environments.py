@@ -89,6 +89,7 @@ def test_another_machine_may_have_the_library(site, tmp_path):
     assert "libraries that it links from elsewhere" in found["broken"]["not_checked"]
 
 
+@pytest.mark.slow
 def test_installed_follows_links_into_other_packages(site, tmp_path):
     def check(card, status):
         source = snapshot(tmp_path, card, card)

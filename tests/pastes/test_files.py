@@ -163,6 +163,7 @@ def test_healthy_hosts_are_not_odd_for_being_pasted(tmp_path):
     assert cli_json("fleet", tmp_path / "pdsh", "--strict")["outliers"] == []
 
 
+@pytest.mark.slow
 @pytest.mark.posix  # the trees hold links
 def test_an_archive_of_a_tree_is_the_tree(tmp_path):
     name = "cpu/x86-vm-nvidia-gpu.tar.xz"

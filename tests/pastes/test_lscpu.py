@@ -115,6 +115,7 @@ def require_no_false_answer(text, spoiled_texts):
         assert all(admits(profile, target).answer == "unknown" for target in lost), damage
 
 
+@pytest.mark.slow
 def test_damage_to_lscpu_gives_no_false_answer():
     require_no_false_answer(LSCPU, damaged(LSCPU, [*range(50, 130, 3), *range(130, 1000, 17)]))
 

@@ -90,6 +90,7 @@ def assert_not_misled(reading, whole):
     assert "damaged_text" in reading.codes or reading.may_lack_a_device
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_both_texts_together_agree_with_the_live_probe(tmp_path):
     tree = real_rocm.single_card(real_rocm.MI300X, tmp_path)
@@ -176,6 +177,7 @@ def test_how_it_is_pasted_changes_nothing(read, text, change):
         assert read(HARMLESS[change](text)).codes == ["from_text"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", BY_WIDTH)
 def test_no_width_misleads(read, change):
     for text in (TWO, collect_env(), collect_env(align=29)):
@@ -190,6 +192,7 @@ def test_wrapped_lines_are_rejoined(read, width, at_spaces):
     assert read(fold(MI300X, width, at_spaces)) == read(MI300X)
 
 
+@pytest.mark.slow
 def test_no_end_or_beginning_misleads(read):
     whole = read(TWO)
     for key in ("gfx1102", "29833", " 28 ", "8372224", "gfx906:sram"):

@@ -101,6 +101,7 @@ def test_an_h100s_text_agrees_with_its_live_probe(name):
         assert undecided == {"matrix_f16", "matrix_fp8", "matrix_int8"}
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_radvs_text_agrees_with_its_live_probe(tmp_path):
     machine = radv("navi31")

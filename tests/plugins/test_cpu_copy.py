@@ -73,6 +73,7 @@ def test_each_routine_copies_its_bytes_and_no_others(details, vector, size):
             assert np.array_equal(memory, expected), name
 
 
+@pytest.mark.slow
 @x86_64
 @pytest.mark.linux
 @pytest.mark.parametrize("emulated", ["Nehalem", "Haswell", "Haswell,-xsave"])
@@ -138,6 +139,7 @@ def slow(*arguments):
     ctypes.memmove(*arguments)
 
 
+@pytest.mark.slow
 def test_the_fastest_routine_is_kept():
     with closing(ThreadedCopy(MIB, 1, {"slow": slow, **MEMCPY})) as copy:
         assert copy.fastest == "memcpy"

@@ -114,6 +114,7 @@ def test_a_software_device_does_not_change_class_in_silence(cache, failing, plug
 
 def test_a_file_of_a_dump_that_cannot_be_read_is_named(failing, tmp_path):
     (tmp_path / "proc").mkdir()
+    (tmp_path / "sys").mkdir()  # so that its files are taken for copies, and not for pastes
     (tmp_path / "proc/cpuinfo").write_text("processor : 0\nvendor_id : Acme\nflags : lm\n")
     (tmp_path / "proc/meminfo").write_text("MemTotal: 1 kB\n")
     document = cli_json("list", "--from", tmp_path, env=failing(f"{tmp_path}/*/meminfo"))

@@ -116,6 +116,7 @@ def test_cpuid_can_show_every_flag_that_a_target_needs():
     assert {flag for target in targets for flag in target.features} - IN_CPUID == {"sse3"}
 
 
+@pytest.mark.slow
 def test_a_recorded_x86_is_the_same_by_cpuid_and_is_refused_none_of_its_flags():
     folder = reference_data("cpuinfo")
     recorded = json.loads((folder / "expected.json").read_text())
@@ -155,6 +156,7 @@ def test_an_emulated_arm_has_the_flags_that_its_process_is_given(host):
     assert answers(model, "armv8.2a", "armv8.3a") == "yes no"
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="runs this Python as an x86 program")
 @pytest.mark.parametrize(

@@ -55,6 +55,7 @@ def test_a_card_that_crashes_the_start_is_left_out_of_the_users_mask(nvidia, mas
     assert buses(document) == left and problem["message"].startswith(named)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mask", [None, "0,1,2"])
 @pytest.mark.parametrize("status", [3, 100, 101, 804])
 def test_a_card_may_fail_the_start_with_an_error_that_has_other_causes(nvidia, status, mask):
@@ -140,6 +141,7 @@ def test_a_lack_of_memory_turns_no_feature_off(nvidia):
     assert group["profile"]["supports_f16"] and codes(document, "cuda") == ["error"]
 
 
+@pytest.mark.slow
 def test_a_class_is_measured_by_the_next_card_if_its_first_fails(nvidia, store):
     card = {"memory_mib": 8, "sm_count": 1}
     bad = card | {"work_us": 20_000, "fault": "cuMemcpyDtoHAsync:999"}

@@ -218,6 +218,7 @@ def test_a_runtime_that_is_older_than_the_card(card):
     assert "Install a ROCm release that supports gfx950" in texts(document)
 
 
+@pytest.mark.slow
 def test_a_card_that_is_too_new_shifts_the_ordinals_of_the_rest(tmp_path, kernel):
     tree = single_card(MI350X, tmp_path)
     add_card(tree, tmp_path / f"six/{MI300X}/nodes/1", 2)
@@ -228,6 +229,7 @@ def test_a_card_that_is_too_new_shifts_the_ordinals_of_the_rest(tmp_path, kernel
     assert codes(machine.listing(ROCR_VISIBLE_DEVICES=1), "rocm") == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("setting", "signal"),
     [
@@ -408,6 +410,7 @@ def beside_radv(tree):
     return mesa
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recorded", [NAVI_48, W7500], ids=["with a UUID", "without"])
 def test_a_cards_routes_are_one_physical_device(tmp_path, recorded):
     machine = beside_radv(single_card(recorded, tmp_path))
@@ -420,6 +423,7 @@ def test_a_cards_routes_are_one_physical_device(tmp_path, recorded):
     assert "Memory: 24 GiB on devices." in machine.cli("list", "--backend=rocm").stdout
 
 
+@pytest.mark.slow
 def test_partitions_are_not_counted_beside_their_whole_card(tmp_path):
     tree = single_card(NAVI_48, tmp_path)
     machine = beside_radv(tree)

@@ -175,6 +175,7 @@ def test_the_bus_gives_the_mode_the_name_and_the_numa_node(tmp_path):
     assert (device.hardware_sku, device.location.numa_node) == ("[b]MI300X (partition)", 1)
 
 
+@pytest.mark.slow
 def test_what_only_a_runtime_can_tell_is_unknown(tmp_path):
     tree = single_card(MI300X, tmp_path)
     device = probecore.load(tree)["rocm:0"]

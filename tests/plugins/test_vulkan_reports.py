@@ -100,6 +100,7 @@ def test_a_count_of_units_that_may_be_wrong_is_unknown(tmp_path, device, later, 
     assert card.profile.compute_units == units
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("section", "value", "cause"),
     [

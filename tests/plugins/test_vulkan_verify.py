@@ -69,6 +69,7 @@ def test_broken_f16_is_turned_off_everywhere(spoiled, fault):
     assert ("shaderFloat16" in enabled) == (fault == "f16")
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_one_broken_class_of_subgroup_operations_costs_only_that_class(spoiled):
     (_, sound), (document, found) = spoiled("none"), spoiled("subgroup_add")

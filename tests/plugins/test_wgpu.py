@@ -68,6 +68,7 @@ def test_opengl_3_takes_no_kernels_despite_its_compute_limits():
     assert recorded(H100_GL, description="4.6.0 NVIDIA 580.178.04").kernel_formats == ("wgsl",)
 
 
+@pytest.mark.slow
 def test_a_device_has_only_what_it_was_created_with(lavapipe):
     code = """
         import probe_wgpu, wgpu
@@ -109,6 +110,7 @@ def test_verifying_on_opengl(lavapipe, version, formats):
     assert (found["supports_subgroup_ops"], found["subgroup_size"]) == (False, None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "flag", "feature"),
     [

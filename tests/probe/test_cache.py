@@ -259,7 +259,7 @@ def test_cuda_notices_its_devices_and_mig(cache, nvidia, private_machine, tmp_pa
 
 @pytest.mark.linux
 def test_the_cpu_notices_a_new_cgroup_limit(cache, private_machine):
-    show = "$P show cpu:0 --backend=cpu | grep memory_limit_bytes"
+    show = "$P show cpu:0 --all --backend=cpu | grep memory_limit_bytes"
     script = f"""
         for root in $(awk '$3 ~ /^cgroup/ {{print $2}}' /proc/mounts); do
             mount -t tmpfs none $root; roots="$roots $root"
@@ -301,6 +301,7 @@ def test_eight_ranks_do_not_evict_one_another(cache, nvidia, tmp_path):
     assert log.read_text() != asked
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_cuda_notices_its_driver_arriving_and_breaking(cache, nvidia, fakes, tmp_path):
     (tmp_path / "lib").mkdir()
@@ -401,6 +402,7 @@ def test_a_writer_killed_at_any_step_leaves_a_usable_cache(acme, cache):
     assert 5 < step < 99
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "damage",
     [
@@ -419,6 +421,7 @@ def test_a_corrupt_cache_costs_one_probe(acme, cache, damage):
     assert acme.probes == 2 and not acme.probed()
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 @pytest.mark.parametrize("options", ["ro", "size=4k", "nr_inodes=1"])
 def test_a_read_only_or_full_cache_changes_nothing(acme, cache, private_machine, options):

@@ -156,6 +156,7 @@ def test_an_unknown_hook_that_is_marked_optional_is_not_even_that(plugins):
     assert codes(listing("acme"), "acme") == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hook", ["scan_kernel", "read_dump"])
 def test_a_plugin_may_only_read_files(plugins, cache, hook):
     plugins.install("acme", f"@hookimpl\ndef {hook}(dump): return None")

@@ -62,6 +62,7 @@ def test_a_fork_pool_beside_a_probing_thread_blocks_neither():
     assert python(code, timeout=900) == "none blocked\n"
 
 
+@pytest.mark.slow
 @pytest.mark.posix
 @pytest.mark.parametrize("logs", [False, True])
 @pytest.mark.parametrize("delay", [0, 0.001, 0.005, 0.02, 0.05, 0.1])
@@ -157,6 +158,7 @@ def test_a_worker_dies_with_its_caller_although_a_fork_lives_on(plugins, tmp_pat
 # Embedded Python.
 
 
+@pytest.mark.slow
 @pytest.mark.posix
 def test_under_uwsgi(tmp_path):
     uwsgi = need(shutil.which("uwsgi", path=os.path.dirname(sys.executable)), "uWSGI")

@@ -275,6 +275,7 @@ def pci_folder(tree, number):
     return tree / f"sys/bus/pci/devices/{facts['domain']:04x}:{facts['location_id'] >> 8:02x}:00.0"
 
 
+@pytest.mark.slow
 def test_a_card_by_rocm_and_its_loss(tmp_path):
     tree = single_card(NAVI_23, tmp_path)
     write(pci_folder(tree, 1), WORKING | pools(vram=(8, 3)))

@@ -156,6 +156,7 @@ def through_hip(machine, *choices, **present):
     return [case["variables"] for case in cases]
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 @pytest.mark.parametrize(
     "present",
@@ -254,6 +255,7 @@ def test_mesas_layer_gives_one_card_and_overrules_the_users_preference(vulkan):
     assert found["45"][0] == "345" and ONLY_GGML in found["45"][1]
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_the_systems_layer_gives_a_twin_or_says_that_it_cannot(vulkan):
     """That of Mesa 22.3 answers an address with the other twin."""
@@ -277,6 +279,7 @@ def test_a_new_loader_filters_by_model(vulkan, tmp_path):
     assert "1.4.326" in found["3"][1] and ONLY_GGML in found["35"][1]
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_wgpu_names_an_adapter_only_if_it_is_the_first_that_fits(vulkan, monkeypatch):
     enter({"VK_LOADER_DISABLE_SELECT": 1, "NODEVICE_SELECT": 1}, monkeypatch)
@@ -384,6 +387,7 @@ def test_a_card_of_unknown_place_keeps_every_cpu(tmp_path, near):
     assert [variables[name] for name in CPU_VARIABLES] == ["16", "0-31"]
 
 
+@pytest.mark.slow
 def test_a_count_that_the_user_set_is_never_raised(plugins, monkeypatch):
     body = 'return [make(kind="cpu", details={"usable_cores": 8, "usable_cpu_list": "0-7"})]'
     plugins.enumerating("acme", body)

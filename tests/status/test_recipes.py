@@ -51,6 +51,7 @@ def test_a_recipe_starts_nothing_when_no_card_has_room(nvidia, tmp_path):
     assert (result.returncode, result.stdout) == (1, "")
 
 
+@pytest.mark.slow
 def test_the_example_keeps_to_the_cpus_that_it_may_use(lavapipe, tmp_path):
     cpu = max(os.sched_getaffinity(0))
     pinned = {"python": ["taskset", "-c", cpu, sys.executable]}
@@ -59,6 +60,7 @@ def test_the_example_keeps_to_the_cpus_that_it_may_use(lavapipe, tmp_path):
     assert re.search(r"\nstarting on \w+ with 1 threads\n", result.stdout)
 
 
+@pytest.mark.slow
 def test_the_example_spreads_a_model_over_the_cards_with_room(nvidia, lavapipe, cache):
     machine = nvidia(card("A", 24000), card("full", 299), card("B", 23000))
     result = run([sys.executable, EXAMPLE, "40GB", *NAMING], machine)

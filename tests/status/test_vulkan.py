@@ -112,6 +112,7 @@ def test_a_card_with_a_new_identity_or_an_error_is_not_lost(install):
         assert summary(monitor.read()) == [(1,), (None, "error")]
 
 
+@pytest.mark.slow
 def test_a_driver_that_crashes_costs_no_other_its_status(install, fakes, monkeypatch):
     install(card("8192L", "1"))
     others = [str(fakes / f"icd/{name}.json") for name in ("segv", "error")]
@@ -120,6 +121,7 @@ def test_a_driver_that_crashes_costs_no_other_its_status(install, fakes, monkeyp
     assert summary(probecore.status("vulkan")) == [(1,)]
 
 
+@pytest.mark.slow
 def test_amdgpus_figures_come_before_the_budget(install, tmp_path):
     prefix = ["unshare", "--map-root-user", "--mount"]
     need(run([*prefix, "true"]).returncode == 0, "permission to create namespaces")
@@ -145,6 +147,7 @@ def local_budget(machine):
     return sum(size for size, (_, is_local) in zip(budgets, info.heaps(), strict=True) if is_local)
 
 
+@pytest.mark.slow
 def test_the_real_radv():
     machine = radv("navi21")
     assert free_on(machine) == pytest.approx(local_budget(machine), rel=0.001)

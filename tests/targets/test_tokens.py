@@ -134,6 +134,7 @@ def test_bad_cuda_tokens(token):
         targets.parse(token)
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=1000, deadline=None)
 @given(st.sampled_from(cases("vectors")), st.integers(0, 90), st.text("0129-.,:+afsx", max_size=3))
 def test_whatever_parses_spells_back_the_same(vector, position, insertion):

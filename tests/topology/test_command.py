@@ -98,6 +98,7 @@ def test_text_from_files_stays_text(tmp_path):
     assert text.count("\\x1b[2J\\nNUMA") == 8
 
 
+@pytest.mark.slow
 def test_sources_without_hardware(tmp_path):
     dump = saved(tmp_path, made_up(0x10DE, 0x2684, "NVIDIA GeForce RTX 4090"))
     for source in (DATA / "releases/0.1.0/snapshot.json", dump):
@@ -121,6 +122,7 @@ def test_a_card_without_a_kernel_driver_has_its_reason(tmp_path):
     assert "No route to B: no kernel driver is bound to it." in text
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_a_damaged_file_is_named_and_costs_one_fact(tmp_path):
     tree = write_machine(tmp_path, [Function(A), Function(B, node=1)])
@@ -158,6 +160,7 @@ def test_a_strangers_kinds_of_link(linked):
     assert "CC's an unknown number of ccix links through a switch" in prose(text)
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 @pytest.mark.parametrize(
     ("ours", "theirs", "is_linked"),

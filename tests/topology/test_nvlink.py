@@ -70,11 +70,13 @@ def test_eight_cards_on_a_switch(nvidia, tmp_path):
     assert "NV#s  # nvlink links through a switch" in text and widest(text) <= 80
 
 
+@pytest.mark.slow
 def test_sixteen_cards_on_a_switch_take_one_line(nvidia, tmp_path):
     text = drawing(snapshot(machine(nvidia, *["switch*6"] * 16), tmp_path))
     assert "Every pair of the 16 cards: NV6s\n" in text and widest(text) <= 80
 
 
+@pytest.mark.slow
 def test_the_manuals_bridged_pairs(nvidia, tmp_path):
     text = drawing(snapshot(machine(nvidia, "1*12", "0*12", "3*12", "2*12"), tmp_path))
     matrix_and_legend = "\n\n".join(text.split("\n\n")[1:3])
@@ -90,6 +92,7 @@ def test_hidden_ends_leave_a_pair_unknown(nvidia, tmp_path):
     assert marks(drawing(path)) == {pair(0, 1): "NV2", pair(1, 2): "?", pair(0, 2): "?*"}
 
 
+@pytest.mark.slow
 def test_a_failing_call_is_shown_and_its_links_are_not_called_none(nvidia, tmp_path):
     path = snapshot(machine(nvidia, "1", "0", fault="nvmlDeviceGetNvLinkState:999"), tmp_path)
     assert cli_json("topology", "--from", path)["links"] is None

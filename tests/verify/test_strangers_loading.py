@@ -96,6 +96,7 @@ def test_only_a_refusal_or_an_abort_is_a_no(acme, tmp_path):
         assert words[name] in cause(row), row
 
 
+@pytest.mark.slow
 @pytest.mark.linux
 def test_code_in_a_section_is_handed_over_alone_and_a_pipe_not_at_all(acme, tmp_path):
     (tmp_path / "k.s").write_text('.section .acme,"a"\n.ascii "acme plain"\n')

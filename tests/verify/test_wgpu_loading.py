@@ -62,6 +62,7 @@ def test_a_driver_that_crashes_beside_a_good_one_costs_nothing(lavapipe, fakes, 
     assert row["answer"] == "yes" and LOADED in row["notes"], row
 
 
+@pytest.mark.slow
 def test_without_the_hook_the_verdict_stands_and_says_so(lavapipe, tmp_path):
     (tmp_path / "program.json").write_text('{"workgroup_size": [1, 1, 1], "body": []}')
     rows = verify("vulkan", ROOT / "tests/kernels/spirv/quantised.spv", tmp_path / "program.json")
