@@ -233,7 +233,7 @@ def test_a_file_that_cannot_be_used_is_told_why(tmp_path):
 
 
 def test_a_text_whose_plugin_is_absent_names_the_plugin():
-    assert "Install the plugin probe_cuda" in near_miss(TABLE.encode(), ["cpu"])
+    assert "Install the plugin probe_cuda" in near_miss(TABLE.encode(), TABLE, ["cpu"])
 
 
 def test_too_many_members_are_refused_before_any_is_written(tmp_path):

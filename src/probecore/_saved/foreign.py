@@ -72,9 +72,10 @@ class Opener:
         data, allowance = read_bytes(file.path), file.allowance or archives.Allowance()
         if file.depth >= _DEEPEST:
             raise InputError(f"it is packed more than {_DEEPEST} deep. Unpack it yourself")
-        if found := self._unpacked(data, allowance) or self._parts(pasted_text(data)):
+        text = pasted_text(data)
+        if found := self._unpacked(data, allowance) or self._parts(text):
             return [File(file.name + end, path, file.depth + 1, allowance) for end, path in found]
-        raise InputError(f"{_why_unusable(data, file.not_json)}{unclaimed}")
+        raise InputError(f"{_why_unusable(data, text, file.not_json)}{unclaimed}")
 
     def _unpacked(self, data: bytes, allowance: archives.Allowance) -> list[tuple[str, str]]:
         """Each machine's path, after the end of its name."""
@@ -106,11 +107,11 @@ def _has_hosts(file: File) -> bool:
     return os.path.isfile(file.path) and bool(embedded.by_host(pasted_text(read_bytes(file.path))))
 
 
-def _why_unusable(data: bytes, not_json: InputError | None) -> str:
+def _why_unusable(data: bytes, text: str, not_json: InputError | None) -> str:
     if not data.strip():
         return "the file is empty"
     if not_json:  # where it breaks says more than that no plugin reads it
         return str(not_json)
-    kind = "" if pasted_text(data) else " It is not text."
+    kind = "" if text else " It is not text."
     plain = f"not a snapshot, and no installed plugin reads it.{kind} {WHAT_WORKS}"
-    return near_miss(data, installed().backends) or plain
+    return near_miss(data, text, installed().backends) or plain

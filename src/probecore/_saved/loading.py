@@ -17,9 +17,7 @@ from probecore._model.origin import remember_source
 from probecore._saved.paths import host_paths
 from probecore._saved.reading import read_each
 from probecore._saved.sharing import Pool
-from probecore._storage.reading import (
-    AnyPath,
-)
+from probecore._storage.reading import AnyPath
 
 
 def load(path: AnyPath) -> Inventory:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Container
 
-from probecore._storage.pasted import LARGEST_PASTE, pasted_text
+from probecore._storage.pasted import LARGEST_PASTE
 
 WHAT_WORKS = (
     "Give the file that `probecore snapshot` writes, the text of nvidia-smi, rocminfo, vulkaninfo, "
@@ -41,8 +41,11 @@ _SOURCE_CODE = r"^\.version [0-9]|^#version [0-9]|@compute|__global__ "
 _LOADER_NOISE = r"^(WARNING|ERROR): \[Loader|XDG_RUNTIME_DIR|'DISPLAY' environment"
 
 
-def near_miss(data: bytes, backends: Container[str]) -> str | None:
-    """A sentence or two, if we know the kind of file. `backends` are those that are installed."""
+def near_miss(data: bytes, text: str, backends: Container[str]) -> str | None:
+    """A sentence or two, if we know the kind of file.
+
+    `text` is the `pasted_text` of `data`, and `backends` are those that are installed.
+    """
     for start, kind, advice in _BY_FIRST_BYTES:
         if re.match(start, data[:64], re.DOTALL):
             return f"it looks like {kind}. {advice}"
@@ -52,7 +55,6 @@ def near_miss(data: bytes, backends: Container[str]) -> str | None:
         return f"it looks like a package. {_KERNEL_CODE}"
     if len(data) > LARGEST_PASTE:
         return f"it is no snapshot, and is past the limit of {LARGEST_PASTE >> 20} MiB for a text"
-    text = pasted_text(data)
 
     def shows(pattern: str) -> bool:
         return bool(re.search(pattern, text, re.MULTILINE))

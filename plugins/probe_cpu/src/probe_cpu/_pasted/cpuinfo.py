@@ -43,7 +43,8 @@ def read_cpuinfo(entries: Sequence[Entry]) -> Reading | None:
         return None
     if facts.model.x86_id:  # excerpts of two machines may show different processors of each
         require_one("its CPU's model", info.values("model"))
-    first, *_, last = (*info.processors.values(),) * 2
+    processors = list(info.processors.values())
+    first, last = processors[0], processors[-1]
     if (first.keys() & _OF_EVERY_PROCESSOR) - last.keys():  # it stops inside a processor
         return Reading(replace(facts, topology=Topology()), listed, may_lack_cores=True)
     return Reading(facts, listed, may_end_unseen=bool(facts.topology.logical_cpus))
@@ -51,9 +52,8 @@ def read_cpuinfo(entries: Sequence[Entry]) -> Reading | None:
 
 def mended(entries: Sequence[Entry]) -> tuple[str, FlagList | None]:
     """The file with each entry on one line, and the longest list of flags in it."""
-    lists = {
-        (entry.value, *entry.more): read_flags(entry) for entry in entries if entry.key in _LISTS
-    }
+    distinct = {(entry.value, *entry.more): entry for entry in entries if entry.key in _LISTS}
+    lists = {text: read_flags(entry) for text, entry in distinct.items()}
     longest = max(lists.values(), key=lambda item: len(item.flags), default=None)
     lines = []
     for entry in entries:

@@ -61,10 +61,7 @@ def merged_cards(listings: Sequence[Listing]) -> list[Sighting]:
             raise InputError(f"the text lists more than {_MOST_CARDS} NVIDIA cards")
     counts = [len(listing.cards) for listing in listings if listing.is_whole]
     if counts and len(cards) > max(counts):
-        raise InputError(
-            f"the text shows two machines: a whole list of its cards lacks {_label(cards[-1])}. "
-            "Keep the output of one machine"
-        )
+        raise _two_machines(f"a whole list of its cards lacks {_label(cards[-1])}")
     return sorted(cards, key=lambda card: (card.number is None, card.number or 0))
 
 
@@ -76,10 +73,7 @@ def _is_same(one: Sighting, other: Sighting) -> bool:
 def _merged(one: Sighting, other: Sighting) -> Sighting:
     places = ((one.address, other.address), (one.uuid, other.uuid))
     if not _may_be_one_name(one.name, other.name) or any(a and b and a != b for a, b in places):
-        raise InputError(
-            f"the text shows two machines: one place holds both {_label(one)} and {_label(other)}. "
-            "Keep the output of one machine"
-        )
+        raise _two_machines(f"one place holds both {_label(one)} and {_label(other)}")
     known = {name: value for name, value in one._asdict().items() if value is not None}
     return other._replace(**known)._replace(name=max(one.name, other.name, key=_fullness))
 
@@ -103,3 +97,7 @@ def _fullness(name: str | None) -> tuple[bool, int]:
 def _label(card: Sighting) -> str:
     details = ", ".join(filter(None, [card.address, card.uuid]))
     return f"{card.name or 'a card'}{f' ({details})' if details else ''}"
+
+
+def _two_machines(conflict: str) -> InputError:
+    return InputError(f"the text shows two machines: {conflict}. Keep the output of one machine")
